@@ -1,0 +1,31 @@
+# Formatting and static analysis. A file is analysed again only when it or a header changes.
+.PHONY: lint format
+
+SOURCE_DIRS := bench kernels loaders plots profiles tests docs
+C_FILES = $(shell find $(SOURCE_DIRS) -name '*.[ch]')
+PYTHON_FILES = $(shell find $(SOURCE_DIRS) -name '*.py')
+SHELL_FILES = $(shell grep -rlI '^.!.*sh$$' .ci $(SOURCE_DIRS))
+LINT_VENV := $(BUILD)/lint/venv
+
+tidy_stamps = $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(1)))
+
+$(BUILD)/lint/%.c.ok: %.c .clang-tidy | packages
+	$(call say,TIDY,$<)
+	@mkdir -p $(@D)
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(FLAGS_$<) $(TIDY_FLAGS_$<) 2>$@.log || { cat $@.log; false; }
+	@touch $@
+
+$(call tidy_stamps,$(C_FILES)): $(filter %.h,$(C_FILES))
+
+$(LINT_VENV)/ready: | packages
+	$(Q)python3 -m venv $(@D) && $(@D)/bin/pip install -q ruff mypy && touch $@
+
+lint: $(call tidy_stamps,$(C_FILES)) $(LINT_VENV)/ready ## check formatting and run the analysers
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)shellcheck $(SHELL_FILES)
+	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/ruff check -q $(PYTHON_FILES))
+	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/ruff format -q --check $(PYTHON_FILES))
+	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/mypy --strict --ignore-missing-imports $(PYTHON_FILES))
+
+format: ## reformat the C sources in place
+	$(Q)clang-format -i $(C_FILES)

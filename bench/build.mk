@@ -1,0 +1,10 @@
+# bench/NAME.c is the main of build/bin/NAME; the subdirectories hold what the mains share.
+PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bin/%,$(wildcard bench/*.c))
+BENCH_PARTS := cli commands gate gemm load run worker
+
+$(call archive,bench): $(call objects,$(wildcard $(BENCH_PARTS:%=bench/%/*.c)))
+
+$(BUILD)/bin/%: $(BUILD)/obj/bench/%.o $(ARCHIVES)
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $^ $(LIBRARIES) -o $@

@@ -1,0 +1,67 @@
+/* Command lines, as every quantbench program reads them. */
+#ifndef QB_BENCH_CLI_FLAGS_H
+#define QB_BENCH_CLI_FLAGS_H
+
+#include <stdint.h>
+#include <stdnoreturn.h>
+
+#include "kernels/error.h"
+
+enum cli_status { CLI_OK, CLI_FAILED_CHECK, CLI_BAD_INPUT };
+enum { CLI_MAX_ITEMS = 64 };
+
+/* Prints one line to standard error, after the program's name, with control bytes escaped. */
+void cli_note(const char *format, ...) QB_PRINTF(1, 2);
+/* The same, then exits with CLI_BAD_INPUT. */
+noreturn void cli_die(const char *format, ...) QB_PRINTF(1, 2);
+/* calloc(), or cli_die(). */
+void *cli_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+
+struct cli_flag {
+    const char *name;     /* "--threads" */
+    const char *alias;    /* "-t", or NULL */
+    const char *argument; /* its name in the help; NULL for a switch */
+    const char *help;
+    const char **value; /* receives the last value given; a switch receives its own name */
+};
+
+struct cli_command {
+    const char *usage;            /* "quantbench inspect FILE [--json]" */
+    const char *summary;          /* what it does */
+    const struct cli_flag *flags; /* ends with a zeroed flag */
+    const char *examples;         /* lines, or NULL */
+    size_t min_operands, max_operands;
+    void (*more_help)(void); /* prints the help of flags that were parsed elsewhere, or NULL */
+};
+
+/* Reads `--flag value`, `--flag=value`, `--help` and `--version`; exits on a mistake. Moves the
+ * operands to argv[1] onwards and returns their number. */
+size_t cli_parse(const struct cli_command *command, int argc, char **argv);
+
+/* The parsers below exit on bad text, naming `flag`. */
+
+/* Items of a comma-separated list, without surrounding spaces or repeats. */
+struct cli_list {
+    size_t count;
+    const char *items[CLI_MAX_ITEMS];
+    char text[8192];
+};
+void cli_split(const char *flag, const char *text, struct cli_list *list);
+
+/* The index of `text` among `choices`, in any letter case. A miss suggests the nearest. */
+size_t cli_choice(const char *flag, const char *text, const char *const *choices, size_t count);
+uint64_t cli_integer(const char *flag, const char *text, uint64_t min, uint64_t max);
+double cli_number(const char *flag, const char *text, double min, double max);
+/* "4096", "512K", "1.5GiB": K, M, G and T are powers of 1024, and KB, MB, GB and TB of 1000. */
+uint64_t cli_bytes(const char *flag, const char *text);
+
+/* Lists of choices or of integers, without repeats. */
+struct cli_values {
+    size_t count;
+    size_t values[CLI_MAX_ITEMS];
+};
+struct cli_values cli_choices(const char *flag, const char *text, const char *const *choices,
+                              size_t count);
+struct cli_values cli_integers(const char *flag, const char *text, uint64_t min, uint64_t max);
+
+#endif

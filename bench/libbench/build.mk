@@ -1,0 +1,1 @@
+$(call archive,libbench): $(call objects,$(wildcard bench/libbench/*.c))

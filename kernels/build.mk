@@ -1,0 +1,1 @@
+$(call archive,kernels): $(call objects,$(wildcard kernels/*.c kernels/codecs/*.c))

@@ -1,0 +1,1 @@
+$(call archive,loaders): $(call objects,$(wildcard loaders/*.c))

@@ -1,0 +1,1 @@
+$(call archive,plots): $(call objects,$(wildcard plots/*.c))

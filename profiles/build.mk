@@ -1,0 +1,1 @@
+$(call archive,profiles): $(call objects,$(wildcard profiles/*.c))

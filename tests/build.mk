@@ -1,0 +1,18 @@
+# tests/NAME_test.c is one cmocka program. `make test TESTS="a b"` runs only those.
+.PHONY: test
+
+TESTS ?= $(patsubst tests/%_test.c,%,$(wildcard tests/*_test.c))
+
+$(call archive,support): $(call objects,$(wildcard tests/support/*.c))
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(call archive,support) $(ARCHIVES)
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $^ -lcmocka $(LIBRARIES) -o $@
+
+# Tests run from the repository's root, and find the programs through QB_BUILD.
+run-%-test: $(BUILD)/tests/%_test $(PROGRAMS) $(PLUGINS)
+	@QB_BUILD='$(abspath $(BUILD))' $< >$<.log 2>&1 || { cat $<.log; false; }
+	@printf '%s  %s\n' "$$(grep PASSED $<.log | paste -sd ' ')" $*
+
+test: $(TESTS:%=run-%-test) ## run the tests
