@@ -2,6 +2,7 @@
 #ifndef QB_BENCH_CLI_FLAGS_H
 #define QB_BENCH_CLI_FLAGS_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <stdnoreturn.h>
 
@@ -37,6 +38,9 @@ struct cli_command {
 /* Reads `--flag value`, `--flag=value`, `--help` and `--version`; exits on a mistake. Moves the
  * operands to argv[1] onwards and returns their number. */
 size_t cli_parse(const struct cli_command *command, int argc, char **argv);
+
+/* The choice that `text` most likely misspells or abbreviates, or NULL if none is close. */
+const char *cli_nearest(const char *text, const char *const *choices, size_t count);
 
 /* The parsers below exit on bad text, naming `flag`. */
 

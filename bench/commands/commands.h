@@ -1,0 +1,9 @@
+/* The subcommands of `quantbench`. Each takes its own name as argv[0] and returns the exit status;
+ * the table in bench/quantbench.c lists them. */
+#ifndef QB_BENCH_COMMANDS_COMMANDS_H
+#define QB_BENCH_COMMANDS_COMMANDS_H
+
+/* Becomes the program quantbench-NAME beside this one. */
+int command_sibling(int argc, char **argv);
+
+#endif

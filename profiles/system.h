@@ -1,0 +1,20 @@
+/* The limits that the machine and its cgroups set for this process. */
+#ifndef QB_PROFILES_SYSTEM_H
+#define QB_PROFILES_SYSTEM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Bytes that can still be filled without swapping or being killed: the least of what the kernel
+ * calls available and of what each enclosing cgroup and `ulimit -v` leave. */
+uint64_t qb_available_memory(void);
+
+/* The same, and the CPUs' worth of time that the cgroups allow (0 for no limit), as the files
+ * under `root` state them: "" for this machine's /proc and /sys. */
+uint64_t qb_available_memory_under(const char *root);
+double qb_cpu_quota_under(const char *root);
+
+/* Reads the number after `key` at the start of a line, as in /proc/meminfo; "" takes the first. */
+bool qb_read_keyed_number(const char *path, const char *key, uint64_t *value);
+
+#endif

@@ -1,0 +1,96 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/cli/flags.h"
+#include "bench/cli/paths.h"
+#include "tests/support/support.h"
+
+static void flags_take_both_forms_and_operands_move_up(void **state)
+{
+    (void)state;
+    const char *cache = NULL, *output = NULL, *json = NULL, *unused = "default";
+    const struct cli_flag flags[] = {{"--page-cache", NULL, "C", "", &cache},
+                                     {"--output", "-o", "DIR", "", &output},
+                                     {"--json", NULL, NULL, "", &json},
+                                     {"--unused", NULL, "U", "", &unused},
+                                     {0}};
+    const struct cli_command command = {.flags = flags, .max_operands = 2};
+    char *argv[] = {"x", "--page_cache=a=b", "first", "-o", "out", "--json", "--", "--help"};
+    assert_int_equal(cli_parse(&command, QB_COUNT(argv), argv), 2);
+    assert_string_equal(argv[1], "first");
+    assert_string_equal(argv[2], "--help");
+    assert_string_equal(cache, "a=b");
+    assert_string_equal(output, "out");
+    assert_string_equal(json, "--json");
+    assert_string_equal(unused, "default");
+}
+
+static void lists_drop_spaces_and_repeats(void **state)
+{
+    (void)state;
+    const char *const types[] = {"Q4_0", "Q8_0", "F16"};
+    struct cli_values chosen = cli_choices("--types", " f16, q4_0 ,F16,", types, 3);
+    assert_int_equal(chosen.count, 2);
+    assert_int_equal(chosen.values[0], 2);
+    assert_int_equal(chosen.values[1], 0);
+    struct cli_values counts = cli_integers("--threads", "8,08,010", 1, 64);
+    assert_int_equal(counts.count, 2);
+    assert_int_equal(counts.values[1], 10);
+}
+
+static void sizes_have_binary_and_decimal_units(void **state)
+{
+    (void)state;
+    assert_int_equal(cli_bytes("--size", "4096"), 4096);
+    assert_int_equal(cli_bytes("--size", "512k"), 512 << 10);
+    assert_int_equal(cli_bytes("--size", "1.5 GiB"), 3 << 29);
+    assert_int_equal(cli_bytes("--size", "4.1MB"), 4100000);
+}
+
+static void only_near_misses_get_a_suggestion(void **state)
+{
+    (void)state;
+    const char *const flags[] = {"--threads", "--policies", "--max-peak-ratio"};
+    assert_string_equal(cli_nearest("--thraeds", flags, 3), "--threads");
+    assert_string_equal(cli_nearest("--policy", flags, 3), "--policies");
+    assert_string_equal(cli_nearest("-peak", flags, 3), "--max-peak-ratio");
+    assert_null(cli_nearest("--colour", flags, 3));
+}
+
+static void plugins_are_found_by_name_or_path(void **state)
+{
+    (void)state;
+    char path[PATH_MAX];
+    assert_false(cli_plugin_path("Absent", path));
+    assert_contains(path, "/../lib/quantbench/absent.so");
+    assert_false(cli_plugin_path("Mine.so", path));
+    assert_string_equal(path, "./Mine.so");
+    assert_true(cli_plugin_path(scratch_text("mine", ""), path));
+}
+
+static void the_program_explains_itself(void **state)
+{
+    (void)state;
+    struct run help = RUN("quantbench", "--help");
+    assert_status(help, 0);
+    assert_contains(help.out, "\n  load ");
+    assert_contains(help.out, "Examples:");
+    assert_string_equal(RUN("quantbench", "--version").out, "quantbench " QB_VERSION "\n");
+    assert_refused(RUN("quantbench"), "a command is missing");
+    assert_refused(RUN("quantbench", "laod"), "did you mean 'load'?");
+    assert_refused(RUN("quantbench", "--verison"), "did you mean '--version'?");
+    assert_refused(RUN("quantbench", "a\n\033[2J"), "a\\x0A\\x1B[2J");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(flags_take_both_forms_and_operands_move_up),
+        cmocka_unit_test(lists_drop_spaces_and_repeats),
+        cmocka_unit_test(sizes_have_binary_and_decimal_units),
+        cmocka_unit_test(only_near_misses_get_a_suggestion),
+        cmocka_unit_test(plugins_are_found_by_name_or_path),
+        cmocka_unit_test(the_program_explains_itself),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
