@@ -57,4 +57,8 @@ bool qb_heap_read(struct qb_heap_profile *profile, struct qb_error *error);
 
 void qb_heap_stop(void);
 
+/* Gives the kernel back the freed pages that jemalloc keeps, so that RSS starts from what is live.
+ */
+void qb_heap_purge(void);
+
 #endif
