@@ -8,3 +8,5 @@ $(BUILD)/bin/%: $(BUILD)/obj/bench/%.o $(ARCHIVES)
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
+
+include bench/cli/build.mk

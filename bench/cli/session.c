@@ -1,0 +1,117 @@
+#include "bench/cli/session.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "kernels/cpu.h"
+#include "kernels/memory.h"
+#include "loaders/default_model.h"
+
+#ifndef QB_COMMIT
+#define QB_COMMIT "unknown"
+#endif
+
+#ifdef __clang__
+#define COMPILER __VERSION__
+#else
+#define COMPILER "gcc " __VERSION__
+#endif
+
+void cli_session_begin(struct cli_session *session, const struct lb_defaults *defaults, int *argc,
+                       char **argv)
+{
+    *session = (struct cli_session){.suite = lb_suite_new(defaults)};
+    if (!lb_parse_flags(session->suite, argc, argv))
+        cli_die("%s", lb_error(session->suite));
+}
+
+struct cli_values cli_threads(const char *text, const struct qb_topology *topology)
+{
+    struct cli_values threads = {0};
+    if (!text) {
+        threads.count = qb_topology_sweep(topology, threads.values);
+        return threads;
+    }
+    threads = cli_integers("--threads", text, 1, CLI_MAX_THREADS);
+    size_t most = 0;
+    for (size_t i = 0; i < threads.count; i++)
+        most = qb_max(most, threads.values[i]);
+    if (most > topology->cpu_count)
+        cli_note("warning: %zu threads, but this process may use only %zu CPU%s: they will take "
+                 "turns, and the times will be slow",
+                 most, topology->cpu_count, topology->cpu_count == 1 ? "" : "s");
+    else if (topology->quota > 0 && (double)most > topology->quota)
+        cli_note("warning: %zu threads, but the cgroup's quota is %g CPUs: they will be throttled",
+                 most, topology->quota);
+    return threads;
+}
+
+/* Result files get committed and shared, so they name neither the host nor a directory. */
+static void describe_run(const struct cli_session *session)
+{
+    char features[256], seed[32], cores[32];
+    qb_cpu_feature_names(qb_cpu_features(), features, sizeof features);
+    snprintf(seed, sizeof seed, "%" PRIu64, session->seed);
+    snprintf(cores, sizeof cores, "%zu", session->topology.usable_cores);
+    const char *const context[][2] = {
+        {"host_name", ""},
+        {"executable", program_invocation_short_name},
+        {"quantbench_format", "1"},
+        {"quantbench_version", QB_VERSION},
+        {"commit", QB_COMMIT},
+        {"compiler", COMPILER},
+        {"cpu_model", session->topology.cpu_model},
+        {"cpu_features", features},
+        {"usable_cores", cores},
+        {"threads_pinned", session->topology.is_this_system ? "true" : "false"},
+        {"seed", seed},
+    };
+    for (size_t i = 0; i < QB_COUNT(context); i++)
+        lb_set_context(session->suite, context[i][0], context[i][1]);
+}
+
+void cli_session_open(struct cli_session *session)
+{
+    struct qb_error error;
+    session->seed = session->seed_flag ? cli_integer("--seed", session->seed_flag, 0, UINT64_MAX)
+                                       : CLI_DEFAULT_SEED;
+    if (!qb_topology_open(&session->topology, &error))
+        cli_die("%s", error.message);
+    session->threads = cli_threads(session->threads_flag, &session->topology);
+    lb_set_seed(session->suite, session->seed);
+    describe_run(session);
+}
+
+void cli_session_open_model(struct cli_session *session)
+{
+    struct qb_error error;
+    char fingerprint[QB_FINGERPRINT_SIZE];
+    if (!session->model_flag) {
+        if (!qb_default_model(session->model_path, cli_note, &error))
+            cli_die("%s", error.message);
+    } else if (snprintf(session->model_path, PATH_MAX, "%s", session->model_flag) >= PATH_MAX) {
+        cli_die("--model: the path is longer than %d bytes", PATH_MAX - 1);
+    }
+    if (!qb_gguf_open(&session->model, session->model_path, &error) ||
+        !qb_gguf_fingerprint(&session->model, fingerprint, &error))
+        cli_die("%s", error.message);
+    lb_set_context(session->suite, "model", basename(session->model_path));
+    lb_set_context(session->suite, "model_fingerprint", fingerprint);
+}
+
+int cli_session_run(struct cli_session *session)
+{
+    int status = lb_run(session->suite).exit_status;
+    if (status == LB_EXIT_BAD_INPUT)
+        cli_note("%s", lb_error(session->suite));
+    return status;
+}
+
+void cli_session_end(struct cli_session *session)
+{
+    lb_suite_free(session->suite);
+    qb_gguf_close(&session->model);
+    qb_topology_close(&session->topology);
+}

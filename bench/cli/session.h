@@ -1,0 +1,67 @@
+/* What every benchmark program starts from: the machine, the model, the seed, the thread counts,
+ * and a libbench suite whose context describes them.
+ *
+ *     struct cli_session session;
+ *     cli_session_begin(&session, &defaults, &argc, argv);
+ *     const struct cli_flag flags[] = {CLI_SESSION_FLAGS(session), ..., {0}};
+ *     cli_parse(&(struct cli_command){.flags = flags, .more_help = lb_print_help}, argc, argv);
+ *     cli_session_open(&session);
+ *     cli_session_open_model(&session);
+ *     ... lb_add(session.suite, ...) ...
+ *     int status = cli_session_run(&session);
+ *     cli_session_end(&session);
+ *
+ * Each of them exits on bad input. */
+#ifndef QB_BENCH_CLI_SESSION_H
+#define QB_BENCH_CLI_SESSION_H
+
+#include <limits.h>
+
+#include "bench/cli/flags.h"
+#include "bench/libbench/libbench.h"
+#include "loaders/gguf.h"
+#include "profiles/topology.h"
+
+enum { CLI_MAX_THREADS = 1024, CLI_DEFAULT_SEED = 1 };
+
+struct cli_session {
+    const char *model_flag, *threads_flag, *seed_flag; /* as typed, or NULL */
+
+    struct lb_suite *suite;
+    struct qb_topology topology;
+    struct cli_values threads;
+    uint64_t seed;
+    char model_path[PATH_MAX];
+    struct qb_gguf model;
+};
+
+/* clang-format off */
+#define CLI_SESSION_FLAGS(session)                                                                 \
+    {"--model", "-m", "FILE", "a GGUF file, or any shard of one (default: a synthetic model)",     \
+     &(session).model_flag},                                                                       \
+    {"--threads", "-t", "LIST", "thread counts (default: 1, 2, 4, ... and the usable cores)",      \
+     &(session).threads_flag},                                                                     \
+    {"--seed", NULL, "N", "decides the inputs and the order of rounds (default: 1)",               \
+     &(session).seed_flag}
+/* clang-format on */
+
+/* Makes the suite, which takes Google Benchmark's flags out of argv. */
+void cli_session_begin(struct cli_session *session, const struct lb_defaults *defaults, int *argc,
+                       char **argv);
+
+/* Sets `topology`, `threads` and `seed`, and the context that does not depend on the model. */
+void cli_session_open(struct cli_session *session);
+
+/* Opens --model, or else the default model, writing it if need be, and adds it to the context. */
+void cli_session_open_model(struct cli_session *session);
+
+/* Runs the suite, says what went wrong if anything, and returns the exit status. */
+int cli_session_run(struct cli_session *session);
+
+void cli_session_end(struct cli_session *session);
+
+/* The thread counts of `text`, or the default sweep for NULL. Warns of counts that the CPUs or the
+ * cgroup's quota cannot run at once. */
+struct cli_values cli_threads(const char *text, const struct qb_topology *topology);
+
+#endif
