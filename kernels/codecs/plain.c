@@ -1,0 +1,63 @@
+/* Types of one value to a block. F64 and the integers are cast to f32, to nearest. */
+#include "kernels/codecs/codecs.h"
+
+#include "kernels/codecs/fields.h"
+
+void qb_decode_f32(const uint8_t *block, float *values)
+{
+    memcpy(values, block, sizeof *values);
+}
+
+void qb_quantize_f32(const float *values, uint8_t *block)
+{
+    memcpy(block, values, sizeof *values);
+}
+
+void qb_decode_f16(const uint8_t *block, float *values)
+{
+    *values = load_half(block);
+}
+
+void qb_quantize_f16(const float *values, uint8_t *block)
+{
+    memcpy(block, &(uint16_t){qb_f32_to_f16(*values)}, sizeof(uint16_t));
+}
+
+void qb_decode_bf16(const uint8_t *block, float *values)
+{
+    *values = qb_bf16_to_f32(load_u16(block));
+}
+
+void qb_quantize_bf16(const float *values, uint8_t *block)
+{
+    memcpy(block, &(uint16_t){qb_f32_to_bf16(*values)}, sizeof(uint16_t));
+}
+
+void qb_decode_f64(const uint8_t *block, float *values)
+{
+    double value;
+    memcpy(&value, block, sizeof value);
+    *values = (float)value;
+}
+
+void qb_decode_i8(const uint8_t *block, float *values)
+{
+    *values = (int8_t)*block;
+}
+
+void qb_decode_i16(const uint8_t *block, float *values)
+{
+    *values = (int16_t)load_u16(block);
+}
+
+void qb_decode_i32(const uint8_t *block, float *values)
+{
+    *values = (float)(int32_t)load_u32(block);
+}
+
+void qb_decode_i64(const uint8_t *block, float *values)
+{
+    int64_t value;
+    memcpy(&value, block, sizeof value);
+    *values = (float)value;
+}
