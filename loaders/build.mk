@@ -1,1 +1,1 @@
-$(call archive,loaders): $(call objects,$(wildcard loaders/*.c))
+$(call archive,loaders): $(call objects,$(wildcard loaders/*.c loaders/gguf/*.c))

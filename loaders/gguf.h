@@ -4,7 +4,7 @@
 
 #include "kernels/tensor.h"
 
-/* Limits, all far above real use. A file beyond one is refused with the limit's name. */
+/* Limits, all far above real use. A file beyond one is refused at once. */
 enum {
     QB_GGUF_MAX_TENSORS = 1 << 20, /* in all shards together */
     QB_GGUF_MAX_KEYS = 1 << 16,
@@ -37,6 +37,18 @@ enum qb_gguf_kind {
     QB_GGUF_KIND_COUNT
 };
 
+extern const char *const qb_gguf_kind_names[QB_GGUF_KIND_COUNT];
+
+static inline bool qb_gguf_is_signed(enum qb_gguf_kind kind)
+{
+    return kind == QB_GGUF_I8 || kind == QB_GGUF_I16 || kind == QB_GGUF_I32 || kind == QB_GGUF_I64;
+}
+
+static inline bool qb_gguf_is_real(enum qb_gguf_kind kind)
+{
+    return kind == QB_GGUF_F32 || kind == QB_GGUF_F64;
+}
+
 struct qb_gguf_entry {
     char *key;
     enum qb_gguf_kind kind, item_kind; /* the latter of an array */
@@ -57,6 +69,7 @@ struct qb_gguf_shard {
     uint32_t version, alignment;
     uint64_t size;        /* when it was opened */
     uint64_t data_offset; /* where the header and its padding end */
+    uint64_t data_end;    /* where the last payload and its padding end */
 };
 
 struct qb_gguf_tensor {

@@ -3,12 +3,14 @@
 #define QB_LOADERS_OUTPUT_H
 
 #include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "kernels/error.h"
 
 struct qb_output {
-    FILE *stream; /* write here; a failed write is also reported by qb_output_commit() */
+    FILE *stream;     /* write here; a failed write is also reported by qb_output_commit() */
+    uint64_t written; /* bytes given to qb_output_write() */
     char path[PATH_MAX];
     char temporary[PATH_MAX]; /* "" while the file has no name */
     bool direct;              /* `path` is a pipe or a device, written as it is */
@@ -20,6 +22,9 @@ bool qb_output_open(struct qb_output *output, const char *path, struct qb_error 
 
 bool qb_output_write(struct qb_output *output, const void *bytes, size_t size,
                      struct qb_error *error);
+
+/* Fails at once if the disk is known to lack room for `size` more bytes. */
+bool qb_output_reserve(struct qb_output *output, uint64_t size, struct qb_error *error);
 
 /* Flushes the file to disk and gives it its name. On failure it is discarded. */
 bool qb_output_commit(struct qb_output *output, struct qb_error *error);
