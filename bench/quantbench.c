@@ -13,6 +13,9 @@ static const struct command {
 } commands[] = {
     {"gemm", command_sibling, "time checked matrix products by type, shape and thread count"},
     {"load", command_sibling, "time checked loads of a model, and profile their memory"},
+    {"inspect", command_inspect, "list a model's metadata and tensors"},
+    {"dequantize", command_dequantize, "write a model again with every tensor as F32"},
+    {"synth", command_synth, "write a seeded synthetic model"},
 };
 
 static void print_commands(void)

@@ -1,0 +1,30 @@
+/* quantbench dequantize */
+#include "loaders/dequantize.h"
+
+#include "bench/cli/flags.h"
+#include "bench/commands/commands.h"
+
+int command_dequantize(int argc, char **argv)
+{
+    const struct cli_command command = {
+        .usage = "quantbench dequantize IN.gguf OUT.gguf",
+        .summary =
+            "Writes a model again with every tensor as F32, and its metadata, in constant memory.\n"
+            "IN may be any shard of a set. OUT appears whole or not at all.",
+        .examples = "quantbench dequantize model-q4_k_m.gguf model-f32.gguf",
+        .min_operands = 2,
+        .max_operands = 2,
+    };
+    cli_parse(&command, argc, argv);
+
+    struct qb_gguf model;
+    struct qb_error error;
+    if (!qb_gguf_open(&model, argv[1], &error) || !qb_dequantize(&model, argv[2], &error))
+        cli_die("%s", error.message);
+    if (model.tensor_count == 0)
+        cli_note("%s has no tensors; wrote its metadata to %s", argv[1], argv[2]);
+    else
+        cli_note("wrote %zu F32 tensors to %s", model.tensor_count, argv[2]);
+    qb_gguf_close(&model);
+    return CLI_OK;
+}

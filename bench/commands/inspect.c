@@ -1,0 +1,83 @@
+/* quantbench inspect */
+#include "bench/commands/inspect.h"
+
+#include <stdio.h>
+
+#include "bench/cli/flags.h"
+#include "bench/commands/commands.h"
+
+struct inspect_total inspect_total(const struct qb_gguf *model, const struct qb_type *type)
+{
+    struct inspect_total total = {0};
+    for (size_t i = 0; i < model->tensor_count; i++) {
+        const struct qb_tensor *tensor = &model->tensors[i].tensor;
+        if (type && tensor->type != type)
+            continue;
+        total.tensors++;
+        total.elements += tensor->elements;
+        total.bytes += tensor->bytes;
+    }
+    return total;
+}
+
+size_t inspect_character(const char *text, size_t size)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t length = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
+    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || length > size)
+        return 0;
+    uint32_t point = bytes[0] & 0x7FU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if (bytes[i] >> 6 != 2)
+            return 0;
+        point = point << 6 | (bytes[i] & 0x3FU);
+    }
+    bool surrogate = point >= 0xD800 && point <= 0xDFFF;
+    return point >= least[length] && point <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+static bool has_unknown_type(const struct qb_gguf *model)
+{
+    for (size_t i = 0; i < model->tensor_count; i++)
+        if (!inspect_is_known(&model->tensors[i]))
+            return true;
+    return false;
+}
+
+int command_inspect(int argc, char **argv)
+{
+    const char *json = NULL;
+    const struct cli_flag flags[] = {{"--json", NULL, NULL, "print one JSON object", &json}, {0}};
+    const struct cli_command command = {
+        .usage = "quantbench inspect FILE [--json]",
+        .summary = "Lists a GGUF model's metadata and tensors, and its size by type. FILE may be "
+                   "any shard of a set.",
+        .flags = flags,
+        .examples = "quantbench inspect model.gguf\n"
+                    "quantbench inspect model.gguf --json | jq .floor_bytes",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    cli_parse(&command, argc, argv);
+
+    struct inspect_listing listing = {0};
+    struct qb_error error;
+    if (!qb_gguf_open_listing(&listing.model, argv[1], &listing.problem, &error))
+        cli_die("%s", error.message);
+    bool readable = !listing.problem.message[0];
+    if (readable && !qb_gguf_fingerprint(&listing.model, listing.fingerprint, &error))
+        cli_die("%s", error.message);
+    (json ? inspect_print_json : inspect_print_text)(&listing);
+
+    /* A type that this program does not know is no fault of the file's. */
+    int status = readable || has_unknown_type(&listing.model) ? CLI_OK : CLI_BAD_INPUT;
+    if (!readable) {
+        fflush(stdout);
+        cli_note("%s", listing.problem.message);
+    }
+    qb_gguf_close(&listing.model);
+    return status;
+}

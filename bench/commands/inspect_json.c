@@ -1,0 +1,123 @@
+/* A model's listing for programs. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/cli/flags.h"
+#include "bench/commands/inspect.h"
+#include "kernels/memory.h"
+
+/* JSON cannot hold a byte that is not UTF-8, so each becomes U+FFFD. */
+static json_t *bytes_json(const char *text, size_t size)
+{
+    char *valid = cli_allocate(size, 3), *end = valid;
+    for (size_t at = 0; at < size;) {
+        size_t length = inspect_character(text + at, size - at);
+        end = length ? mempcpy(end, text + at, length) : mempcpy(end, "\xEF\xBF\xBD", 3);
+        at += qb_max(length, 1);
+    }
+    json_t *string = json_stringn(valid, (size_t)(end - valid));
+    free(valid);
+    return string;
+}
+
+static json_t *text_json(const char *text)
+{
+    return bytes_json(text, strlen(text));
+}
+
+/* Beyond what JSON libraries take as an integer, the digits are a string. */
+static json_t *natural_json(uint64_t value)
+{
+    return value <= INT64_MAX ? json_integer((json_int_t)value) : json_sprintf("%" PRIu64, value);
+}
+
+static json_t *number_json(const struct qb_gguf_entry *entry)
+{
+    if (entry->kind == QB_GGUF_BOOL)
+        return json_boolean(entry->natural);
+    if (qb_gguf_is_real(entry->kind))
+        return isfinite(entry->real) ? json_real(entry->real) : json_sprintf("%g", entry->real);
+    return qb_gguf_is_signed(entry->kind) ? json_integer(entry->integer)
+                                          : natural_json(entry->natural);
+}
+
+static json_t *entry_json(const struct qb_gguf_entry *entry)
+{
+    json_t *object =
+        json_pack("{so ss}", "key", text_json(entry->key), "type", qb_gguf_kind_names[entry->kind]);
+    if (entry->kind == QB_GGUF_ARRAY) {
+        json_object_set_new(object, "item_type", json_string(qb_gguf_kind_names[entry->item_kind]));
+        json_object_set_new(object, "length", natural_json(entry->length));
+    } else if (entry->kind != QB_GGUF_STRING) {
+        json_object_set_new(object, "value", number_json(entry));
+    } else if (entry->length <= QB_GGUF_SHORT_STRING) {
+        json_object_set_new(object, "value", bytes_json(entry->text, entry->length));
+    } else {
+        json_object_set_new(object, "start", bytes_json(entry->text, QB_GGUF_SHORT_STRING));
+        json_object_set_new(object, "length", natural_json(entry->length));
+    }
+    return object;
+}
+
+static json_t *tensor_json(const struct qb_gguf_tensor *stored)
+{
+    const struct qb_tensor *tensor = &stored->tensor;
+    json_t *shape = json_array();
+    for (size_t i = 0; i < tensor->rank; i++)
+        json_array_append_new(shape, natural_json(tensor->extents[i]));
+    return json_pack("{so ss so so so so so so}", "name", text_json(stored->name), "type",
+                     tensor->type->name, "type_id", natural_json(stored->stored_type), "shape",
+                     shape, "elements", natural_json(tensor->elements), "bytes",
+                     inspect_is_known(stored) ? natural_json(tensor->bytes) : json_null(), "file",
+                     natural_json(stored->shard), "offset", natural_json(stored->offset));
+}
+
+static json_t *shard_json(const struct qb_gguf_shard *shard)
+{
+    return json_pack("{so so sb so so}", "path", text_json(shard->path), "version",
+                     natural_json(shard->version), "big_endian", shard->big_endian, "alignment",
+                     natural_json(shard->alignment), "bytes", natural_json(shard->size));
+}
+
+static json_t *types_json(const struct qb_gguf *model)
+{
+    json_t *types = json_object();
+    for (const struct qb_type *type = qb_types; type < qb_types + qb_type_count; type++) {
+        struct inspect_total total = inspect_total(model, type);
+        if (total.tensors > 0)
+            json_object_set_new(types, type->name,
+                                json_pack("{so so so}", "tensors", natural_json(total.tensors),
+                                          "elements", natural_json(total.elements), "bytes",
+                                          natural_json(total.bytes)));
+    }
+    return types;
+}
+
+void inspect_print_json(const struct inspect_listing *listing)
+{
+    const struct qb_gguf *model = &listing->model;
+    json_t *files = json_array(), *metadata = json_array(), *tensors = json_array();
+    for (size_t i = 0; i < model->shard_count; i++)
+        json_array_append_new(files, shard_json(&model->shards[i]));
+    for (size_t i = 0; i < model->entry_count; i++)
+        json_array_append_new(metadata, entry_json(&model->entries[i]));
+    for (size_t i = 0; i < model->tensor_count; i++)
+        json_array_append_new(tensors, tensor_json(&model->tensors[i]));
+
+    bool readable = !listing->problem.message[0];
+    uint64_t elements = inspect_total(model, NULL).elements;
+    json_t *root =
+        json_pack("{so ss? so? so so so so so}", "files", files, "fingerprint",
+                  readable ? listing->fingerprint : NULL, "problem",
+                  readable ? NULL : text_json(listing->problem.message), "elements",
+                  natural_json(elements), "floor_bytes", natural_json(elements * sizeof(float)),
+                  "types", types_json(model), "metadata", metadata, "tensors", tensors);
+    if (!root)
+        cli_die("out of memory for the listing");
+    json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII); /* main() checks the stream */
+    putchar('\n');
+    json_decref(root);
+}
