@@ -1,0 +1,221 @@
+#include "kernels/gemm.h"
+
+#include <ctype.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "kernels/product.h"
+
+enum qb_activations qb_default_activations(const struct qb_type *type)
+{
+    return qb_type_is_packed(type) && qb_type_is_tuned(type) ? QB_ACT_INT8 : QB_ACT_F32;
+}
+
+/* The C library knows the sizes on x86 only. */
+static size_t cache_bytes(int level, size_t otherwise)
+{
+    const long bytes = sysconf(level);
+    return bytes > 0 ? (size_t)bytes : otherwise;
+}
+
+bool qb_kernel_init(struct qb_kernel *kernel, const struct qb_tier *tier,
+                    const struct qb_type *type, enum qb_activations activations,
+                    enum qb_layout layout, struct qb_error *error)
+{
+    if (activations == QB_ACT_INT8 && qb_default_activations(type) != QB_ACT_INT8)
+        return qb_fail(error, "%s has no kernel for int8 activations", type->name);
+    *kernel = (struct qb_kernel){
+        .tier = tier,
+        .type = type,
+        .activations = activations,
+        .layout = layout,
+        .method = tier->method(type, activations),
+        .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
+        .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
+    };
+    return true;
+}
+
+static bool uses_gemv(const struct qb_kernel *kernel, size_t m)
+{
+    return m == 1 && kernel->method.gemv;
+}
+
+static size_t strip_rows(const struct qb_kernel *kernel, size_t m)
+{
+    return QB_PANEL_ROWS * (uses_gemv(kernel, m) ? 1 : kernel->method.tile_panels);
+}
+
+void qb_kernel_name(const struct qb_kernel *kernel, size_t m, char *name, size_t size)
+{
+    const bool gemv = uses_gemv(kernel, m);
+    snprintf(name, size, "%s_%s_%s_%zux%zu_%s", gemv ? "gemv" : "gemm", kernel->type->name,
+             qb_activation_names[kernel->activations], gemv ? 1 : kernel->method.tile_tokens,
+             strip_rows(kernel, m), kernel->tier->name);
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+}
+
+/* The size of equal parts of `total`, each a multiple of `step` and at most `most` if possible. */
+static size_t even_part(size_t total, size_t most, size_t step)
+{
+    const size_t parts = qb_divide_up(total, qb_max(most / step, 1) * step);
+    return qb_round_up(qb_divide_up(total, parts), step);
+}
+
+/* Half of each cache is left to what streams through it. Only the slab decides the order of the
+ * sums, and it depends on neither the tokens nor the threads. */
+static struct qb_blocking choose_blocking(const struct qb_product *product, size_t threads,
+                                          size_t strips)
+{
+    const struct qb_kernel *kernel = product->kernel;
+    const struct qb_method *method = &kernel->method;
+    const size_t l1_runs = kernel->l1_bytes / 2 / (method->tile_panels * method->w_bytes);
+    const size_t l2_runs = kernel->l2_bytes / 2 / method->x_bytes;
+
+    struct qb_blocking blocking = {.tiles = qb_divide_up(product->m, method->tile_tokens)};
+    blocking.slab =
+        even_part(product->k, l1_runs * QB_RUN, qb_max(QB_RUN, kernel->type->block_elements));
+    const size_t to_fit_l2 =
+        qb_divide_up(product->m * (blocking.slab / QB_RUN), qb_max(l2_runs, 1));
+    /* With few strips, smaller batches give every thread several pieces. */
+    const size_t to_share =
+        threads > 1 ? qb_min(qb_divide_up(8 * threads, strips), qb_divide_up(blocking.tiles, 8))
+                    : 1;
+    blocking.batches = qb_min(qb_max(to_fit_l2, to_share), blocking.tiles);
+    blocking.section = even_part(
+        product->k, l2_runs / qb_divide_up(product->m, blocking.batches) * QB_RUN, blocking.slab);
+    return blocking;
+}
+
+/* What the threads of one call share. */
+struct team {
+    struct qb_product product;
+    struct qb_shares shares;
+    const float *x;
+    uint8_t *packed_x; /* unused for one token, which each thread packs for itself */
+    uint8_t *scratch;
+    size_t panel_bytes, strip_bytes, scratch_bytes;
+};
+
+static void pack_tile(const struct team *team, size_t tile, uint8_t *packed)
+{
+    const struct qb_product *product = &team->product;
+    const struct qb_kernel *kernel = product->kernel;
+    const size_t first = qb_split(product->m, product->blocking.tiles, tile);
+    const size_t tokens = qb_split(product->m, product->blocking.tiles, tile + 1) - first;
+    for (size_t t = 0; t < tokens; t++)
+        kernel->method.pack(&(struct qb_pack_job){
+            .type = kernel->type->id,
+            .activations = kernel->activations,
+            .x = team->x + (first + t) * product->k,
+            .k = product->k,
+            .out = packed + first * product->token_bytes + t * kernel->method.x_bytes,
+            .stride = tokens * kernel->method.x_bytes,
+        });
+}
+
+static void work(const struct team *team, size_t thread)
+{
+    const struct qb_product *product = &team->product;
+    uint8_t *own = team->scratch + thread * team->scratch_bytes;
+    uint8_t *packed = team->packed_x;
+    if (product->m == 1) {
+        packed = own + team->strip_bytes + team->panel_bytes;
+        pack_tile(team, 0, packed);
+    } else if (team->shares.threads == 1) {
+        for (size_t tile = 0; tile < product->blocking.tiles; tile++)
+            pack_tile(team, tile, packed);
+    } else {
+#pragma omp for schedule(guided)
+        for (size_t tile = 0; tile < product->blocking.tiles; tile++)
+            pack_tile(team, tile, packed);
+    }
+
+    const struct qb_scratch scratch = {.x = packed, .strip = own, .panel = own + team->strip_bytes};
+    struct qb_piece piece;
+    for (size_t visited = 0; qb_shares_take(&team->shares, thread, &visited, &piece);) {
+        if (uses_gemv(product->kernel, product->m))
+            qb_product_gemv(product, &scratch, piece);
+        else
+            qb_product_tiles(product, &scratch, piece);
+    }
+}
+
+/* Lays the team's memory out in the workspace, each thread's on pages of its own. */
+static bool reserve(struct team *team, struct qb_workspace *workspace, struct qb_error *error)
+{
+    enum { PAGE = 4096 };
+    const struct qb_product *product = &team->product;
+    const struct qb_method *method = &product->kernel->method;
+    const size_t slab = product->blocking.slab, threads = team->shares.threads;
+    team->strip_bytes = slab / QB_RUN * method->w_bytes * method->tile_panels;
+    team->panel_bytes =
+        qb_round_up(QB_PANEL_ROWS * qb_type_bytes(product->kernel->type, slab), QB_CACHE_LINE);
+    team->scratch_bytes =
+        qb_round_up(team->strip_bytes + team->panel_bytes + product->token_bytes, PAGE);
+
+    /* The last token is slack, which tiles prefetch from. */
+    const size_t x_bytes = (product->m + QB_MAX_TILE_TOKENS) * product->token_bytes;
+    const size_t share_bytes = qb_round_up(threads * sizeof(struct qb_share), PAGE);
+    const size_t bytes = PAGE + share_bytes + threads * team->scratch_bytes + x_bytes;
+    if (bytes > workspace->bytes) {
+        free(workspace->memory);
+        workspace->memory = qb_allocate(bytes);
+        workspace->bytes = workspace->memory ? bytes : 0;
+        if (!workspace->memory)
+            return qb_fail(error, "out of memory for %zu bytes of scratch space", bytes);
+    }
+    uint8_t *start = (uint8_t *)workspace->memory + -(uintptr_t)workspace->memory % PAGE;
+    team->shares.of = (struct qb_share *)start;
+    team->scratch = start + share_bytes;
+    team->packed_x = team->scratch + threads * team->scratch_bytes;
+    return true;
+}
+
+bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, const float *x,
+             size_t m, float *y, size_t threads, struct qb_workspace *workspace,
+             struct qb_error *error)
+{
+    const size_t k = weights->extents[0], n = weights->extents[1];
+    if (weights->type != kernel->type || weights->layout != kernel->layout) {
+        char name[64];
+        qb_kernel_name(kernel, m, name, sizeof name);
+        return qb_tensor_require_layout(weights, kernel->layout, name, error) &&
+               qb_fail(error, "%s cannot multiply %s weights", name, weights->type->name);
+    }
+    if (weights->elements != n * k)
+        return qb_fail(error, "the weights are a stack of matrices: multiply one at a time");
+    if (m == 0 || n == 0)
+        return true;
+    if (k == 0) {
+        memset(y, 0, m * n * sizeof(float));
+        return true;
+    }
+
+    const size_t strips = qb_divide_up(n, strip_rows(kernel, m));
+    struct team team = {
+        .product =
+            {kernel, weights, m, n, k, qb_divide_up(k, QB_RUN) * kernel->method.x_bytes, y, {0}},
+        .x = x,
+    };
+    team.product.blocking = choose_blocking(&team.product, threads, strips);
+    team.shares =
+        (struct qb_shares){NULL, qb_max(threads, 1), strips, team.product.blocking.batches,
+                           uses_gemv(kernel, m) ? QB_MAX_STREAMS : 1};
+    if (!reserve(&team, workspace, error))
+        return false;
+    qb_shares_reset(&team.shares);
+
+    /* OpenMP allocates a team of one anew each time, so one thread goes without it. */
+    if (threads <= 1) {
+        work(&team, 0);
+        return true;
+    }
+#pragma omp parallel num_threads((int)threads)
+    work(&team, (size_t)omp_get_thread_num());
+    return true;
+}

@@ -1,0 +1,41 @@
+/* The GEMM driver: loops, blocking, threads and scratch memory, for every type and tier. */
+#ifndef QB_KERNELS_GEMM_H
+#define QB_KERNELS_GEMM_H
+
+#include "kernels/tier.h"
+
+/* Everything that decides how a product is computed. The thread count does not change its bits. */
+struct qb_kernel {
+    const struct qb_tier *tier;
+    const struct qb_type *type;
+    enum qb_activations activations;
+    enum qb_layout layout;
+    struct qb_method method;
+    size_t l1_bytes, l2_bytes; /* of one core */
+};
+
+/* Scratch memory that grows to fit. Zero it before its first use, and free() `memory` at the end.
+ */
+struct qb_workspace {
+    void *memory;
+    size_t bytes;
+};
+
+/* int8 for a tuned packed type, else f32. */
+enum qb_activations qb_default_activations(const struct qb_type *type);
+
+/* Fails only for int8 activations with a type that has no integer kernel. */
+bool qb_kernel_init(struct qb_kernel *kernel, const struct qb_tier *tier,
+                    const struct qb_type *type, enum qb_activations activations,
+                    enum qb_layout layout, struct qb_error *error);
+
+/* The micro-kernel that m tokens run on, such as "gemm_q4_0_int8_4x16_avx2". */
+void qb_kernel_name(const struct qb_kernel *kernel, size_t m, char *name, size_t size);
+
+/* y[m][n] = x[m][k] * weights^T, both dense. Refuses weights of another type or layout than the
+ * kernel's. Allocates only when the workspace has to grow. */
+bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, const float *x,
+             size_t m, float *y, size_t threads, struct qb_workspace *workspace,
+             struct qb_error *error);
+
+#endif

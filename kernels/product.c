@@ -1,0 +1,192 @@
+/* The loops around the micro-kernels, for one piece of work on one thread. */
+#include "kernels/product.h"
+
+#include <string.h>
+
+#include "kernels/panels.h"
+
+enum { LOOKAHEAD = 2048 }; /* bytes: enough to cover the latency of DRAM */
+
+const uint8_t *qb_product_panel(const struct qb_product *product, const struct qb_scratch *scratch,
+                                size_t row, size_t first, size_t k)
+{
+    const struct qb_tensor *weights = product->weights;
+    const size_t elements = weights->type->block_elements;
+    struct qb_strided shape;
+    const uint8_t *at = (const uint8_t *)weights->data +
+                        qb_panel_locate(weights, row, first / elements, k / elements, &shape);
+    if (qb_is_panel(weights, row))
+        return at;
+    qb_panel_pack(weights->type, shape, at, scratch->panel);
+    return scratch->panel;
+}
+
+/* Panels as stored, `streams` of them from `panel` on, `spacing` panels apart. */
+static void gemv_streams(const struct qb_product *product, const struct qb_scratch *scratch,
+                         size_t panel, size_t streams, size_t spacing)
+{
+    struct qb_gemv_job job = {.type = product->weights->type->id,
+                              .streams = streams,
+                              .k = product->k,
+                              .x = scratch->x,
+                              .lookahead = LOOKAHEAD};
+    for (size_t s = 0; s < streams; s++)
+        job.panels[s] = qb_product_panel(product, scratch, (panel + s * spacing) * QB_PANEL_ROWS, 0,
+                                         product->k);
+    product->kernel->method.gemv(&job);
+    for (size_t s = 0; s < streams; s++)
+        memcpy(product->y + (panel + s * spacing) * QB_PANEL_ROWS, job.sums[s], sizeof job.sums[s]);
+}
+
+/* Rows that have to be interleaved on the way, a slab at a time. */
+static void gemv_loose_rows(const struct qb_product *product, const struct qb_scratch *scratch,
+                            size_t row)
+{
+    const struct qb_tensor *weights = product->weights;
+    const struct qb_method *method = &product->kernel->method;
+    const uintptr_t next_rows =
+        (uintptr_t)weights->data + (row + QB_PANEL_ROWS) * qb_tensor_row_bytes(weights);
+    struct qb_gemv_job job = {.type = weights->type->id, .streams = 1};
+    for (size_t first = 0; first < product->k; first += job.k) {
+        job.k = qb_min(product->blocking.slab, product->k - first);
+        job.x = scratch->x + first / QB_RUN * method->x_bytes;
+        job.panels[0] = qb_product_panel(product, scratch, row, first, job.k);
+        job.lookahead = next_rows + QB_PANEL_ROWS * qb_type_bytes(weights->type, first) -
+                        (uintptr_t)job.panels[0];
+        method->gemv(&job);
+    }
+    memcpy(product->y + row, job.sums[0], qb_min(QB_PANEL_ROWS, product->n - row) * sizeof(float));
+}
+
+void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *scratch,
+                     struct qb_piece piece)
+{
+    size_t end = piece.first_strip + piece.strips;
+    size_t stored = product->weights->layout == QB_LAYOUT_PANELS
+                        ? qb_min(end, product->n / QB_PANEL_ROWS) - piece.first_strip
+                        : 0;
+    const size_t spacing = qb_divide_up(stored, QB_MAX_STREAMS);
+    for (size_t i = 0; i < spacing; i++)
+        gemv_streams(product, scratch, piece.first_strip + i, qb_divide_up(stored - i, spacing),
+                     spacing);
+    for (size_t panel = piece.first_strip + stored; panel < end; panel++)
+        gemv_loose_rows(product, scratch, panel * QB_PANEL_ROWS);
+}
+
+/* A strip of panels from `row`, over k values from column `first`. */
+struct slab {
+    size_t row, first, k;
+};
+
+/* Spreads the fetching of slab `next` over the `passes` passes that are made over this one, each of
+ * `runs` runs. In `rows` the slab is scattered, so the same part of the next strip is fetched. */
+static struct qb_prefetch plan_prefetch(const struct qb_product *product, struct slab now,
+                                        struct slab next, size_t passes, size_t runs)
+{
+    const struct qb_tensor *weights = product->weights;
+    const size_t panels = product->kernel->method.tile_panels, parts = QB_MAX_STREAMS / panels;
+    if (weights->layout != QB_LAYOUT_PANELS)
+        next = (struct slab){now.row + panels * QB_PANEL_ROWS, now.first, now.k};
+    const size_t part_bytes = QB_PANEL_ROWS * qb_type_bytes(weights->type, next.k) / parts;
+
+    struct qb_prefetch prefetch = {.step = qb_divide_up(part_bytes, passes * runs)};
+    for (size_t s = 0; s < QB_MAX_STREAMS; s++)
+        prefetch.at[s] = (uintptr_t)weights->data +
+                         (next.row + s / parts * QB_PANEL_ROWS) * qb_tensor_row_bytes(weights) +
+                         QB_PANEL_ROWS * qb_type_bytes(weights->type, next.first) +
+                         s % parts * part_bytes;
+    return prefetch;
+}
+
+static void advance(struct qb_prefetch *prefetch, size_t runs)
+{
+    for (size_t s = 0; s < QB_MAX_STREAMS; s++)
+        prefetch->at[s] += runs * prefetch->step;
+}
+
+/* A tile that hangs over the last column of y works on a copy. */
+static void edge_tile(const struct qb_method *method, struct qb_tile_job job, size_t columns)
+{
+    float copy[QB_MAX_TILE_TOKENS][QB_MAX_TILE_PANELS * QB_PANEL_ROWS] = {0};
+    float *const y = job.y;
+    const size_t stride = job.y_stride;
+    for (size_t t = 0; job.accumulate && t < job.tokens; t++)
+        memcpy(copy[t], y + t * stride, columns * sizeof(float));
+    job.y = copy[0];
+    job.y_stride = QB_COUNT(copy[0]);
+    method->tile(&job);
+    for (size_t t = 0; t < job.tokens; t++)
+        memcpy(y + t * stride, copy[t], columns * sizeof(float));
+}
+
+static void expand_strip(const struct qb_product *product, const struct qb_scratch *scratch,
+                         struct slab slab, struct qb_tile_job *tile)
+{
+    const struct qb_method *method = &product->kernel->method;
+    for (size_t p = 0; p < method->tile_panels; p++) {
+        const size_t row = slab.row + p * QB_PANEL_ROWS;
+        uint8_t *out = scratch->strip + p * tile->panel_stride;
+        if (row < product->n)
+            method->expand(&(struct qb_expand_job){
+                product->weights->type, qb_product_panel(product, scratch, row, slab.first, slab.k),
+                slab.k, out, tile->prefetch});
+        else
+            memset(out, 0, tile->panel_stride);
+        advance(&tile->prefetch, tile->runs);
+    }
+}
+
+static void multiply_slab(const struct qb_product *product, const struct qb_scratch *scratch,
+                          size_t batch, struct slab slab, struct slab next)
+{
+    const struct qb_method *method = &product->kernel->method;
+    const struct qb_blocking *blocking = &product->blocking;
+    const size_t first_tile = qb_split(blocking->tiles, blocking->batches, batch);
+    const size_t end_tile = qb_split(blocking->tiles, blocking->batches, batch + 1);
+    const size_t runs = qb_divide_up(slab.k, QB_RUN), columns = product->n - slab.row;
+
+    struct qb_tile_job job = {
+        .type = product->weights->type->id,
+        .runs = runs,
+        .w = scratch->strip,
+        .panel_stride = runs * method->w_bytes,
+        .y_stride = product->n,
+        .accumulate = slab.first > 0,
+        .prefetch =
+            plan_prefetch(product, slab, next, method->tile_panels + end_tile - first_tile, runs),
+    };
+    expand_strip(product, scratch, slab, &job);
+
+    size_t token = qb_split(product->m, blocking->tiles, first_tile);
+    for (size_t tile = first_tile; tile < end_tile; tile++, token += job.tokens) {
+        job.tokens = qb_split(product->m, blocking->tiles, tile + 1) - token;
+        job.x = scratch->x + token * product->token_bytes +
+                slab.first / QB_RUN * job.tokens * method->x_bytes;
+        job.y = product->y + token * product->n + slab.row;
+        if (columns >= method->tile_panels * QB_PANEL_ROWS)
+            method->tile(&job);
+        else
+            edge_tile(method, job, columns);
+        advance(&job.prefetch, runs);
+    }
+}
+
+void qb_product_tiles(const struct qb_product *product, const struct qb_scratch *scratch,
+                      struct qb_piece piece)
+{
+    const size_t strip_rows = product->kernel->method.tile_panels * QB_PANEL_ROWS;
+    const size_t end_row = (piece.first_strip + piece.strips) * strip_rows,
+                 depth = product->blocking.slab;
+    for (size_t start = 0; start < product->k; start += product->blocking.section) {
+        const size_t end = qb_min(start + product->blocking.section, product->k);
+        struct slab slab = {piece.first_strip * strip_rows, start, qb_min(depth, end - start)};
+        while (slab.row < end_row) {
+            struct slab next = {slab.row, slab.first + slab.k, 0};
+            if (next.first == end)
+                next = (struct slab){slab.row + strip_rows, start, 0};
+            next.k = qb_min(depth, end - next.first);
+            multiply_slab(product, scratch, piece.batch, slab, next);
+            slab = next;
+        }
+    }
+}

@@ -1,0 +1,43 @@
+/* One call of qb_gemm(), as the driver's files share it. */
+#ifndef QB_KERNELS_PRODUCT_H
+#define QB_KERNELS_PRODUCT_H
+
+#include "kernels/gemm.h"
+#include "kernels/shares.h"
+
+/* Blocking, from the outside in. A batch of tokens, over a section of K, stays in L2. A strip of
+ * panels, over a slab of K, is expanded into L1 once and then meets every tile of the batch. */
+struct qb_blocking {
+    size_t tiles;         /* tokens are split evenly into this many */
+    size_t batches;       /* and the tiles into this many */
+    size_t section, slab; /* in values of K: whole slabs, and whole blocks and runs */
+};
+
+struct qb_product {
+    const struct qb_kernel *kernel;
+    const struct qb_tensor *weights;
+    size_t m, n, k;
+    size_t token_bytes; /* of packed x */
+    float *y;
+    struct qb_blocking blocking;
+};
+
+/* One thread's memory. */
+struct qb_scratch {
+    const uint8_t *x; /* packed: for each tile, each run, each token */
+    uint8_t *panel;   /* a slab of one panel, for weights that are not stored as panels */
+    uint8_t *strip;   /* a slab of a strip, expanded */
+};
+
+/* `k` values from column `first` of the 16 rows from `row`, as a panel. */
+const uint8_t *qb_product_panel(const struct qb_product *product, const struct qb_scratch *scratch,
+                                size_t row, size_t first, size_t k);
+
+/* For one token, where a strip is a single panel. */
+void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *scratch,
+                     struct qb_piece piece);
+
+void qb_product_tiles(const struct qb_product *product, const struct qb_scratch *scratch,
+                      struct qb_piece piece);
+
+#endif

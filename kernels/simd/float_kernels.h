@@ -1,0 +1,252 @@
+/* Micro-kernels for any weights and f32, f16 or bf16 activations. Weights are widened exactly,
+ * activations are rounded and widened again, and every sum is an f32. */
+#ifndef QB_KERNELS_SIMD_FLOAT_KERNELS_H
+#define QB_KERNELS_SIMD_FLOAT_KERNELS_H
+
+#include "kernels/panels.h"
+#include "kernels/simd/convert.h"
+#include "kernels/simd/tile.h"
+
+enum {
+    FLOAT_VECTORS = FLOAT_PANELS * PANEL_VECTORS,
+    FLOAT_X_BYTES = QB_RUN * sizeof(float),
+    FLOAT_W_BYTES = QB_RUN * QB_CACHE_LINE, /* for each k, a line of 16 rows */
+};
+
+INLINE void pack_float_run(enum qb_activations activations, const float *x, uint8_t *out)
+{
+    UNROLL
+    for (size_t i = 0; i < QB_RUN; i += LANES) {
+        vf32 values = load_f32(x + i);
+        if (activations == QB_ACT_F16) {
+            uint8_t halves[2 * LANES];
+            store_f16(halves, values);
+            values = load_f16(halves);
+        } else if (activations == QB_ACT_BF16) {
+            values = (vf32)round_to_bf16(values);
+        }
+        store_f32(out + i * sizeof(float), values);
+    }
+}
+
+static void pack_float(const struct qb_pack_job *job)
+{
+    const size_t whole = job->k / QB_RUN;
+    for (size_t r = 0; r < whole; r++)
+        pack_float_run(job->activations, job->x + r * QB_RUN, job->out + r * job->stride);
+    if (job->k % QB_RUN) {
+        float last[QB_RUN] = {0};
+        memcpy(last, job->x + whole * QB_RUN, job->k % QB_RUN * sizeof(float));
+        pack_float_run(job->activations, last, job->out + whole * job->stride);
+    }
+}
+
+/* Adds `count` columns of a panel of floats to its 16 sums. */
+INLINE void gemv_plain_columns(uint32_t type, const uint8_t *w, const uint8_t *x, size_t count,
+                               uintptr_t ahead, float *sums)
+{
+    const size_t column_bytes = QB_PANEL_ROWS * float_bytes(type);
+    vf32 totals[2][PANEL_VECTORS] = {0};
+    UNROLL
+    for (size_t i = 0; i < count; i++) {
+        if (i * column_bytes % QB_CACHE_LINE == 0)
+            prefetch_bytes(ahead + i * column_bytes, 1);
+        UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++)
+            totals[i % 2][v] =
+                multiply_add(load_as(type, w + i * column_bytes + v * LANES * float_bytes(type)),
+                             broadcast_f32(x + i * sizeof(float)), totals[i % 2][v]);
+    }
+    UNROLL
+    for (size_t v = 0; v < PANEL_VECTORS; v++)
+        store_f32(sums + v * LANES, load_f32(sums + v * LANES) + (totals[0][v] + totals[1][v]));
+}
+
+INLINE void gemv_plain_columns_of_all(uint32_t type, struct qb_gemv_job *job, size_t i,
+                                      size_t count)
+{
+    for (size_t s = 0; s < job->streams; s++) {
+        const uint8_t *w = job->panels[s] + i * QB_PANEL_ROWS * float_bytes(type);
+        gemv_plain_columns(type, w, job->x + i * sizeof(float), count,
+                           (uintptr_t)w + job->lookahead, job->sums[s]);
+    }
+}
+
+INLINE void gemv_plain_as(uint32_t type, struct qb_gemv_job *job)
+{
+    enum { COLUMNS = 8 };
+    size_t i = 0;
+    for (; i + COLUMNS <= job->k; i += COLUMNS)
+        gemv_plain_columns_of_all(type, job, i, COLUMNS);
+    for (; i < job->k; i++)
+        gemv_plain_columns_of_all(type, job, i, 1);
+}
+
+/* Without an offset, a group's scale is applied once, to its sum. */
+INLINE vf32 gemv_packed_run(uint32_t type, const struct run *run, const uint8_t *x, vf32 total)
+{
+    const struct format format = format_of(type);
+    const size_t count = QB_RUN / format.groups;
+    UNROLL
+    for (size_t g = 0; g < format.groups; g++) {
+        vf32 sums[4] = {0};
+        UNROLL
+        for (size_t j = 0; j < count; j++) {
+            const size_t i = g * count + j;
+            sums[j % 4] =
+                multiply_add(format.has_offset ? run_value(type, run, i) : run_level(type, run, i),
+                             broadcast_f32(x + i * sizeof(float)), sums[j % 4]);
+        }
+        const vf32 sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        total = format.has_offset ? total + sum : multiply_add(sum, run->scale[g], total);
+    }
+    return total;
+}
+
+INLINE void gemv_packed_as(uint32_t type, struct qb_gemv_job *job)
+{
+    const struct format format = format_of(type);
+    const size_t share = format.block_bytes * LANES / format.runs;
+    for (size_t r = 0; r < job->k / QB_RUN; r++) {
+        for (size_t s = 0; s < job->streams; s++) {
+            for (size_t v = 0; v < PANEL_VECTORS; v++) {
+                const struct block b = {block_at(type, job->panels[s], r / format.runs), v * LANES};
+                const uint8_t *x = job->x + r * FLOAT_X_BYTES;
+                float *sums = &job->sums[s][v * LANES];
+                HIDE(x);
+                prefetch_bytes((uintptr_t)job->panels[s] + job->lookahead +
+                                   (r * PANEL_VECTORS + v) * share,
+                               share);
+                const struct run run = unpack(type, b, r % format.runs);
+                store_f32(sums, gemv_packed_run(type, &run, x, load_f32(sums)));
+            }
+        }
+    }
+}
+
+static void gemv_float(struct qb_gemv_job *job)
+{
+#define PLAIN(tuned)          \
+    if (job->type == (tuned)) \
+        gemv_plain_as(tuned, job);
+#define PACKED(tuned)         \
+    if (job->type == (tuned)) \
+        gemv_packed_as(tuned, job);
+    QB_TUNED_FLOAT_TYPES(PLAIN)
+    QB_TUNED_PACKED_TYPES(PACKED)
+#undef PLAIN
+#undef PACKED
+}
+
+/* Zeros after column k, to the end of its run: padding must not bring in a stale NaN. */
+static void pad_expanded(const struct qb_expand_job *job)
+{
+    memset(job->out + job->k * QB_CACHE_LINE, 0,
+           (qb_round_up(job->k, QB_RUN) - job->k) * QB_CACHE_LINE);
+}
+
+static void expand_plain(const struct qb_expand_job *job)
+{
+    for (size_t i = 0; i < job->k; i += QB_RUN) {
+        prefetch_run(&job->prefetch, i / QB_RUN);
+        convert(job->type->id, job->panel + i * QB_PANEL_ROWS * job->type->block_bytes,
+                qb_min(QB_RUN, job->k - i) * QB_PANEL_ROWS, QB_F32, job->out + i * QB_CACHE_LINE);
+    }
+    pad_expanded(job);
+}
+
+static void expand_packed(const struct qb_expand_job *job)
+{
+    const uint32_t type = job->type->id;
+    const size_t runs = format_of(type).runs;
+    for (size_t b = 0; b < job->k / (runs * QB_RUN); b++) {
+        for (size_t r = 0; r < runs; r++) {
+            prefetch_run(&job->prefetch, b * runs + r);
+            expand_packed_run(type, block_at(type, job->panel, b), r,
+                              job->out + (b * runs + r) * FLOAT_W_BYTES);
+        }
+    }
+}
+
+/* A type without an unpacker reaches the tile through its scalar decoder. */
+static void expand_untuned(const struct qb_expand_job *job)
+{
+    const struct qb_type *type = job->type;
+    const struct qb_strided shape = {QB_PANEL_ROWS, 1, type->block_bytes, type->block_bytes};
+    for (size_t i = 0; i < job->k; i += type->block_elements) {
+        uint8_t blocks[QB_PANEL_ROWS * QB_MAX_BLOCK_BYTES];
+        float values[QB_PANEL_ROWS * QB_MAX_BLOCK_ELEMENTS];
+        qb_panel_unpack(type, shape, job->panel + QB_PANEL_ROWS * qb_type_bytes(type, i), blocks);
+        qb_decode(type, blocks, QB_PANEL_ROWS * type->block_elements, values);
+        qb_transpose((const uint8_t *)values, type->block_elements * sizeof(float),
+                     job->out + i * QB_CACHE_LINE, QB_CACHE_LINE, QB_PANEL_ROWS,
+                     type->block_elements, sizeof(float));
+    }
+    pad_expanded(job);
+}
+
+/* One column of weights against one activation of each token. */
+INLINE void tile_float_column(size_t tokens, const uint8_t *x, const uint8_t *const *w, size_t i,
+                              vf32 *sums)
+{
+    vf32 weights[FLOAT_VECTORS];
+    UNROLL
+    for (size_t v = 0; v < FLOAT_VECTORS; v++)
+        weights[v] = load_f32(w[v] + i * QB_CACHE_LINE);
+    UNROLL
+    for (size_t t = 0; t < tokens; t++) {
+        const vf32 activation = broadcast_f32(x + t * FLOAT_X_BYTES + i * sizeof(float));
+        UNROLL
+        for (size_t v = 0; v < FLOAT_VECTORS; v++)
+            sums[t * FLOAT_VECTORS + v] =
+                multiply_add(weights[v], activation, sums[t * FLOAT_VECTORS + v]);
+    }
+}
+
+INLINE void tile_float_as(size_t tokens, const struct qb_tile_job *job)
+{
+    enum { COLUMNS = 8 };
+    vf32 sums[FLOAT_TOKENS * FLOAT_VECTORS];
+    UNROLL
+    for (size_t i = 0; i < tokens * FLOAT_VECTORS; i++)
+        sums[i] = (vf32){0};
+    prefetch_outputs(job, tokens, FLOAT_PANELS);
+    for (size_t r = 0; r < job->runs; r++) {
+        const uint8_t *x = job->x + r * tokens * FLOAT_X_BYTES;
+        prefetch_run(&job->prefetch, r);
+        for (size_t first = 0; first < QB_RUN; first += COLUMNS) {
+            const uint8_t *w[FLOAT_VECTORS];
+            UNROLL
+            for (size_t v = 0; v < FLOAT_VECTORS; v++)
+                w[v] = strip_at(job, FLOAT_W_BYTES, r, v) + first * QB_CACHE_LINE;
+            UNROLL
+            for (size_t line = 0; line < (tokens + 1) / 2; line++)
+                __builtin_prefetch(x + tokens * (FLOAT_X_BYTES + first * sizeof(float)) +
+                                   line * QB_CACHE_LINE);
+            UNROLL
+            for (size_t i = 0; i < COLUMNS; i++)
+                tile_float_column(tokens, x + first * sizeof(float), w, i, sums);
+        }
+    }
+    write_outputs(job, tokens, FLOAT_VECTORS, sums);
+}
+
+static void tile_float(const struct qb_tile_job *job)
+{
+#define TILE(tokens) tile_float_as(tokens, job)
+    FOR_TOKENS(job->tokens, FLOAT_TOKENS, TILE);
+#undef TILE
+}
+
+static struct qb_method float_method(const struct qb_type *type)
+{
+    struct qb_method method = {FLOAT_TOKENS, FLOAT_PANELS,   FLOAT_X_BYTES, FLOAT_W_BYTES,
+                               pack_float,   expand_untuned, tile_float,    NULL};
+    if (qb_type_is_tuned(type)) {
+        method.expand = qb_type_is_packed(type) ? expand_packed : expand_plain;
+        method.gemv = gemv_float;
+    }
+    return method;
+}
+
+#endif

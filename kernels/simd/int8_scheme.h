@@ -1,0 +1,172 @@
+/* How packed weights meet int8 activations, and the packing of those activations.
+ *
+ * For a group of values under one scale (a run, or half of one) an output gains
+ *
+ *     w.scale * x.scale * (x.start + sum of code * q)  +  w.offset * x.sum
+ *
+ * The sum in brackets is exact. Codes are unsigned, as x86 multiplies them; x.start is
+ * -centre * sum of q, which moves them to either side of zero. */
+#ifndef QB_KERNELS_SIMD_INT8_SCHEME_H
+#define QB_KERNELS_SIMD_INT8_SCHEME_H
+
+#include "kernels/half.h"
+#include "kernels/simd/unpack.h"
+
+/* A tier defines DOT_KIND as one of these, and the type `dot`. */
+enum dot_kind {
+    /* Unsigned by signed bytes, summed in two wrapping int16 halves of a lane. With codes centred,
+     * a group of 32 (5 bits) or 16 (6 bits) fits: 16 * 16 * 127 < 2^15. Wider codes go as int16. */
+    DOT_UNSIGNED_INT16,
+    DOT_UNSIGNED_INT32, /* unsigned by signed bytes, summed in int32 */
+    DOT_SIGNED,         /* signed by signed bytes */
+};
+
+struct scheme {
+    size_t groups;
+    bool has_offset;
+    bool has_start;
+    bool eight_bits;
+};
+
+/* A running sum of products, begun from x.start. A lane of `w` and `x` holds four bytes, or two
+ * int16 if is_wide(). */
+INLINE dot dot_begin(vu32 start);
+INLINE dot dot_add(dot sum, vu32 w, vu32 x, bool eight_bits);
+INLINE vi32 dot_end(dot sum, bool eight_bits);
+
+INLINE uint8_t centre_of(uint32_t type)
+{
+    const struct format format = format_of(type);
+    bool would_overflow = (int)DOT_KIND == DOT_UNSIGNED_INT16 && format.code_bits == 5;
+    return would_overflow ? 16 : format.zero;
+}
+
+INLINE bool is_wide(struct scheme scheme)
+{
+    return (int)DOT_KIND == DOT_UNSIGNED_INT16 && scheme.eight_bits;
+}
+
+INLINE struct scheme scheme_of(uint32_t type)
+{
+    const struct format format = format_of(type);
+    struct scheme scheme = {format.groups, format.has_offset, false, format.code_bits == 8};
+    scheme.has_start = centre_of(type) && (int)DOT_KIND != DOT_SIGNED && !is_wide(scheme);
+    return scheme;
+}
+
+/* A run of weights or activations, as multiplied, is this many words a lane. */
+INLINE size_t steps_of(struct scheme scheme)
+{
+    return is_wide(scheme) ? 2 * RUN_WORDS : RUN_WORDS;
+}
+
+/* After its words, a packed run of x has its scale, then a start and a sum for each group. */
+INLINE size_t x_scale_at(struct scheme scheme)
+{
+    return 4 * steps_of(scheme);
+}
+
+INLINE size_t x_start_at(struct scheme scheme, size_t group)
+{
+    return x_scale_at(scheme) + 4 + 8 * group;
+}
+
+INLINE size_t x_sum_at(struct scheme scheme, size_t group)
+{
+    return x_start_at(scheme, group) + 4;
+}
+
+INLINE size_t x_bytes_of(struct scheme scheme)
+{
+    return x_start_at(scheme, scheme.groups);
+}
+
+/* Word `step` of a run's weights. Wide, four codes become two words: (0, 2), then (1, 3). */
+INLINE vu32 weight_word(uint32_t type, const struct run *run, size_t step)
+{
+    const bool wide = is_wide(scheme_of(type));
+    vu32 codes = run->codes[wide ? step / 2 : step];
+    if (!scheme_of(type).has_start)
+        codes = (vu32)((vu8)codes - centre_of(type));
+    if (!wide)
+        return codes;
+    return (vu32)((vi16)(step % 2 ? (vu16)codes : (vu16)codes << 8) >> 8);
+}
+
+INLINE vf32 weight_offset(uint32_t type, const struct run *run, size_t group)
+{
+    const int moved = centre_of(type) - format_of(type).zero;
+    return moved ? run->offset[group] + run->scale[group] * (float)moved : run->offset[group];
+}
+
+/* The bits of the largest magnitude, which order as the values do, with NaN on top. */
+INLINE int32_t largest_bits(const float *x)
+{
+    int32_t largest = 0;
+    for (size_t i = 0; i < QB_RUN; i++) {
+        int32_t magnitude = (int32_t)(qb_float_bits(x[i]) & 0x7FFFFFFFU);
+        largest = magnitude > largest ? magnitude : largest;
+    }
+    return largest;
+}
+
+/* Plain loops of a fixed length, which compilers vectorise for any tier. */
+INLINE void pack_int8_run(struct scheme scheme, int32_t centre, const float *restrict x,
+                          uint8_t *restrict out)
+{
+    /* Adding 1.5 * 2^23 leaves the nearest integer in the low bits. */
+    const float rounder = 0x1.8p23F;
+    const float largest = qb_bits_float((uint32_t)largest_bits(x)), scale = largest / 127;
+    const float inverse = largest > 0x1p-120F ? 127 / largest : 0;
+    int8_t q[QB_RUN];
+    for (size_t i = 0; i < QB_RUN; i++)
+        q[i] = (int8_t)qb_float_bits(x[i] * inverse + rounder);
+    memcpy(out + x_scale_at(scheme), &scale, sizeof scale);
+
+    typedef int16_t pairs __attribute__((vector_size(16)));
+    typedef uint16_t unsigned_pairs __attribute__((vector_size(16)));
+    pairs even[2], odd[2];
+    UNROLL
+    for (size_t h = 0; h < 2; h++) {
+        unsigned_pairs both;
+        memcpy(&both, q + 16 * h, sizeof both);
+        even[h] = (pairs)(both << 8) >> 8;
+        odd[h] = (pairs)both >> 8;
+    }
+    if (is_wide(scheme)) {
+        UNROLL
+        for (size_t h = 0; h < 2; h++) {
+            const pairs words[2] = {SHUFFLE(pairs, even[h], odd[h], 0, 1, 8, 9, 2, 3, 10, 11),
+                                    SHUFFLE(pairs, even[h], odd[h], 4, 5, 12, 13, 6, 7, 14, 15)};
+            memcpy(out + h * sizeof words, words, sizeof words);
+        }
+        return;
+    }
+    memcpy(out, q, sizeof q);
+
+    UNROLL
+    for (size_t g = 0; g < scheme.groups; g++) {
+        /* Fold to the sums that the low and the high half of a lane will see. */
+        pairs sums = even[g] + odd[g];
+        if (scheme.groups == 1)
+            sums += even[1] + odd[1];
+        sums += SHUFFLE(pairs, sums, sums, 4, 5, 6, 7, 0, 1, 2, 3);
+        sums += SHUFFLE(pairs, sums, sums, 2, 3, 0, 1, 6, 7, 4, 5);
+        const int32_t low = sums[0], high = sums[1];
+        const uint32_t start = (int)DOT_KIND == DOT_UNSIGNED_INT16
+                                   ? (uint16_t)(-centre * low) | (uint32_t)(-centre * high) << 16
+                                   : (uint32_t)(-centre * (low + high));
+        const float sum = scale * (float)(low + high);
+        memcpy(out + x_start_at(scheme, g), &start, sizeof start);
+        memcpy(out + x_sum_at(scheme, g), &sum, sizeof sum);
+    }
+}
+
+INLINE void pack_int8_as(uint32_t type, struct qb_pack_job job)
+{
+    for (size_t r = 0; r < job.k / QB_RUN; r++)
+        pack_int8_run(scheme_of(type), centre_of(type), job.x + r * QB_RUN,
+                      job.out + r * job.stride);
+}
+
+#endif

@@ -1,0 +1,59 @@
+/* What the integer and the float tiles share: their edges, and their traffic with y. */
+#ifndef QB_KERNELS_SIMD_TILE_H
+#define QB_KERNELS_SIMD_TILE_H
+
+#include "kernels/simd/vector.h"
+
+/* Runs CALL(n) for the n, from 1 to `most`, that equals `tokens`. Each n is a constant. */
+#define FOR_TOKENS(tokens, most, CALL)                                          \
+    do {                                                                        \
+        FOR_4_TOKENS(0, tokens, most, CALL)                                     \
+        FOR_4_TOKENS(4, tokens, most, CALL) FOR_4_TOKENS(8, tokens, most, CALL) \
+    } while (0)
+#define FOR_4_TOKENS(n, ...)                                        \
+    IF_TOKENS((n) + 1, __VA_ARGS__)                                 \
+    IF_TOKENS((n) + 2, __VA_ARGS__) IF_TOKENS((n) + 3, __VA_ARGS__) \
+        IF_TOKENS((n) + 4, __VA_ARGS__)
+#define IF_TOKENS(n, tokens, most, CALL)  \
+    if ((n) <= (most) && (tokens) == (n)) \
+        CALL(n);
+
+/* Vector v of a strip of expanded panels, at run r. */
+INLINE const uint8_t *strip_at(const struct qb_tile_job *job, size_t run_bytes, size_t r, size_t v)
+{
+    return job->w + v / PANEL_VECTORS * job->panel_stride + r * run_bytes +
+           v % PANEL_VECTORS * VECTOR_BYTES;
+}
+
+/* The rows of y are far apart, so no hardware prefetcher finds them. */
+INLINE void prefetch_outputs(const struct qb_tile_job *job, size_t tokens, size_t panels)
+{
+    UNROLL
+    for (size_t t = 0; t < tokens; t++) {
+        const float *y = job->y + t * job->y_stride;
+        UNROLL
+        for (size_t p = 0; p < panels; p++)
+            __builtin_prefetch(y + p * QB_PANEL_ROWS, 1);
+        __builtin_prefetch(y + panels * QB_PANEL_ROWS - 1, 1);
+    }
+}
+
+/* `sums` has `vectors` for each token. */
+INLINE void write_outputs(const struct qb_tile_job *job, size_t tokens, size_t vectors,
+                          const vf32 *sums)
+{
+    const size_t stride = job->y_stride;
+    const bool accumulate = job->accumulate;
+    float *y = job->y;
+    UNROLL
+    for (size_t t = 0; t < tokens; t++) {
+        UNROLL
+        for (size_t v = 0; v < vectors; v++) {
+            float *to = y + t * stride + v * LANES;
+            store_f32(to,
+                      accumulate ? load_f32(to) + sums[t * vectors + v] : sums[t * vectors + v]);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,108 @@
+/* Vectors of LANES 32-bit lanes, and what a tier must say about them.
+ *
+ * A tier's source file defines LANES, includes this header, defines the primitives declared below
+ * and its tile sizes, and then includes simd/tier_body.h, which builds every micro-kernel from
+ * them. Throughout, a lane is one row of weights, and so one output. */
+#ifndef QB_KERNELS_SIMD_VECTOR_H
+#define QB_KERNELS_SIMD_VECTOR_H
+
+#include <string.h>
+
+#include "kernels/cpu.h"
+#include "kernels/memory.h"
+#include "kernels/simd/compiler.h"
+#include "kernels/tier.h"
+
+typedef float vf32 __attribute__((vector_size(4 * LANES)));
+typedef int32_t vi32 __attribute__((vector_size(4 * LANES)));
+typedef uint32_t vu32 __attribute__((vector_size(4 * LANES)));
+typedef int16_t vi16 __attribute__((vector_size(4 * LANES)));
+typedef uint16_t vu16 __attribute__((vector_size(4 * LANES)));
+typedef uint8_t vu8 __attribute__((vector_size(4 * LANES)));
+
+enum { VECTOR_BYTES = 4 * LANES, PANEL_VECTORS = QB_PANEL_ROWS / LANES };
+
+/* a * b + c */
+INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c);
+/* LANES adjacent 16-bit numbers, at any alignment, to and from lanes. */
+INLINE vu32 load_u16(const uint8_t *from);
+INLINE vf32 load_f16(const uint8_t *from);
+INLINE void store_f16(uint8_t *to, vf32 values);
+/* Each byte of `indices`, 0 to 15, picks from the 16 bytes of `table` at the same place. */
+INLINE vu32 look_up(vu32 table, vu32 indices);
+
+INLINE vu32 load(const void *from)
+{
+    vu32 vector;
+    memcpy(&vector, from, sizeof vector);
+    return vector;
+}
+
+INLINE void store(void *to, vu32 vector)
+{
+    memcpy(to, &vector, sizeof vector);
+}
+
+INLINE vf32 load_f32(const void *from)
+{
+    return (vf32)load(from);
+}
+
+INLINE void store_f32(void *to, vf32 vector)
+{
+    store(to, (vu32)vector);
+}
+
+/* The four bytes at `from`, in every lane. */
+INLINE vu32 broadcast(const void *from)
+{
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return word + (vu32){0};
+}
+
+INLINE vf32 broadcast_f32(const void *from)
+{
+    float value;
+    memcpy(&value, from, sizeof value);
+    return value - (vf32){0}; /* unlike adding 0, this changes no value and costs nothing */
+}
+
+INLINE vf32 to_f32(vi32 integers)
+{
+    return __builtin_convertvector(integers, vf32);
+}
+
+/* `yes` where `mask` is all ones, and `no` where it is zero. */
+INLINE vu32 choose(vi32 mask, vu32 yes, vu32 no)
+{
+    return ((vu32)mask & yes) | (~(vu32)mask & no);
+}
+
+/* Four words, repeated to fill a vector. */
+INLINE vu32 repeat(uint32_t a, uint32_t b, uint32_t c, uint32_t d)
+{
+    const uint32_t words[16] = {a, b, c, d, a, b, c, d, a, b, c, d, a, b, c, d};
+    return load(words);
+}
+
+/* Byte i of each lane, read as signed. */
+INLINE vi32 signed_byte(vu32 words, size_t i)
+{
+    return (vi32)(words << (24 - 8 * i)) >> 24;
+}
+
+INLINE void prefetch_bytes(uintptr_t from, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i += QB_CACHE_LINE)
+        __builtin_prefetch((const void *)(from + i), 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+INLINE void prefetch_run(const struct qb_prefetch *prefetch, size_t run)
+{
+    UNROLL
+    for (size_t s = 0; s < QB_MAX_STREAMS; s++)
+        prefetch_bytes(prefetch->at[s] + run * prefetch->step, prefetch->step);
+}
+
+#endif
