@@ -55,6 +55,9 @@ void qb_heap_label(size_t label);
 /* The profile so far. Fails if the profiler had no memory to follow every block. */
 bool qb_heap_read(struct qb_heap_profile *profile, struct qb_error *error);
 
+/* From here on new blocks are left out, so that what stays live is what the work so far leaks. */
+void qb_heap_follow_only_frees(void);
+
 void qb_heap_stop(void);
 
 /* Gives the kernel back the freed pages that jemalloc keeps, so that RSS starts from what is live.

@@ -29,7 +29,7 @@ static struct books {
     struct qb_heap_profile totals;
     struct qb_timeline timeline;
     double started;
-    bool lost_track;
+    bool lost_track, only_frees;
     struct block *blocks; /* linear probing, at most half full */
     size_t capacity, block_count;
     size_t mapping_count;
@@ -49,6 +49,16 @@ static bool enter(void)
 static void leave(void)
 {
     pthread_mutex_unlock(&lock);
+}
+
+static bool enter_to_add(void)
+{
+    if (!enter())
+        return false;
+    if (!books.only_frees)
+        return true;
+    leave();
+    return false;
 }
 
 /* ---- Totals ---- */
@@ -170,7 +180,7 @@ static void remove_block(struct block *block)
 
 void qb_ledger_allocate(const void *block, size_t requested, size_t size_class)
 {
-    if (!enter())
+    if (!enter_to_add())
         return;
     if (make_room()) {
         *find_slot((uintptr_t)block) = (struct block){(uintptr_t)block, requested, size_class};
@@ -235,7 +245,7 @@ static void keep_mapping(struct range range)
 
 void qb_ledger_map(const void *start, size_t bytes)
 {
-    if (!enter())
+    if (!enter_to_add())
         return;
     struct range range = pages_of(start, bytes);
     keep_mapping(range);
@@ -291,6 +301,14 @@ void qb_ledger_close(void)
 void qb_heap_label(size_t label)
 {
     thread_label = label;
+}
+
+void qb_heap_follow_only_frees(void)
+{
+    if (!enter())
+        return;
+    books.only_frees = true;
+    leave();
 }
 
 bool qb_heap_read(struct qb_heap_profile *profile, struct qb_error *error)

@@ -1,0 +1,73 @@
+/* One piece of work for a loader, done in a process of its own. That gives every load a fresh heap
+ * and a true peak RSS, and makes a crash or a hang cost one row. */
+#ifndef QB_BENCH_LOAD_JOB_H
+#define QB_BENCH_LOAD_JOB_H
+
+#include <stdatomic.h>
+
+#include "loaders/load.h"
+#include "profiles/heap.h"
+#include "profiles/process.h"
+#include "profiles/topology.h"
+
+enum load_task {
+    LOAD_DESCRIBE, /* only ask the loader what it is */
+    LOAD_TIME,
+    LOAD_PROFILE, /* one load under the heap profiler */
+    LOAD_FILL,    /* no loader: time the writing of as much fresh memory as the policy fills */
+};
+
+struct load_job {
+    enum load_task task;
+    const char *plugin; /* a path, or NULL for our own loader */
+    const struct qb_gguf *model;
+    const struct qb_topology *topology;
+    struct qb_load_options options;
+    bool cold; /* the page cache */
+    uint64_t iterations;
+    double timeout; /* seconds, for each step of each load */
+};
+
+struct load_identity {
+    char name[64], version[128], policies[256];
+};
+
+/* What the kernel counted during a job's first load. */
+struct load_usage {
+    double cached_share; /* of the files, just before; NaN if unknown */
+    bool has_rss;
+    struct qb_rss rss; /* growth */
+    size_t thread_count;
+    struct qb_thread_usage threads[QB_HEAP_MAX_THREADS];
+};
+
+struct load_heap {
+    bool measured;
+    struct qb_error why_not;
+    struct qb_heap_profile profile; /* when the load returned */
+    uint64_t leaked_bytes;          /* still live after the release */
+};
+
+enum load_step { STEP_OPEN, STEP_PREPARE, STEP_LOAD, STEP_CHECK, STEP_RELEASE, STEP_DONE };
+
+struct load_report {
+    enum load_outcome { LOAD_REJECTED, LOAD_SKIPPED, LOAD_PASSED } outcome;
+    struct qb_error reason;
+    struct load_identity identity;
+    double seconds, cpu_seconds; /* of all iterations */
+    size_t repacked_tensors;
+    struct load_usage usage;
+    struct load_heap heap;
+
+    /* How far the worker has come, for the process that watches it. */
+    _Atomic enum load_step step;
+    atomic_uint steps_taken;
+};
+
+/* Does the job in a child process. Every load in a report that says LOAD_PASSED met the gate. */
+void load_run_job(const struct load_job *job, struct load_report *report);
+
+/* The child's side: does the job in this process, whose threads and affinity it changes. */
+void load_do_job(const struct load_job *job, struct load_report *report);
+
+#endif

@@ -1,0 +1,138 @@
+/* quantbench-load: checks, times and profiles the ways to load a GGUF model. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "bench/load/run.h"
+
+/* The flags as typed, or NULL. */
+struct arguments {
+    const char *policies, *targets, *caches, *backends, *max_memory, *timeout;
+    const char *budgets[LOAD_MEASURE_COUNT];
+};
+
+static void parse_arguments(struct cli_session *session, struct arguments *given, int argc,
+                            char **argv)
+{
+    const struct cli_flag flags[] = {
+        CLI_SESSION_FLAGS(*session),
+        {"--policies", "-p", "LIST",
+         "packed, mmap, repack, f32, f16, bf16, and the baselines whole-file, copy and boxed "
+         "(default: all; boxed only on a small file)",
+         &given->policies},
+        {"--target", NULL, "LIST", "whom repack lays the blocks out for: cpu (default), device",
+         &given->targets},
+        {"--page-cache", NULL, "LIST", "the file's state before a load: warm (default), cold",
+         &given->caches},
+        {"--backends", NULL, "LIST",
+         "native, ggml, or a loader plug-in's path (default: native, and ggml if it is built)",
+         &given->backends},
+        {load_budget_flags[LOAD_PEAK_RATIO], NULL, "LIST",
+         "fail if peak heap over the dense f32 size is above this: one limit for all policies, or "
+         "f32=1.02,packed=0.16",
+         &given->budgets[LOAD_PEAK_RATIO]},
+        {load_budget_flags[LOAD_RSS_RATIO], NULL, "LIST", "the same for peak RSS",
+         &given->budgets[LOAD_RSS_RATIO]},
+        {load_budget_flags[LOAD_TRANSIENT_BYTES], NULL, "LIST",
+         "the same for the heap's peak less what stays: 1M, or f32=512K",
+         &given->budgets[LOAD_TRANSIENT_BYTES]},
+        {"--max-memory", NULL, "SIZE", "skip loads that need more (default: what is available)",
+         &given->max_memory},
+        {"--timeout", NULL, "SECONDS",
+         "reject a load that takes longer (default: 60, and 1 for every 20 MB of dense f32)",
+         &given->timeout},
+        {0},
+    };
+    const struct cli_command command = {
+        .usage = "quantbench-load [--model FILE] [FLAG...]",
+        .summary = "Loads a GGUF model by each policy, checks every load bit for bit, and reports "
+                   "its time and\nits memory against the floor: the model's size as dense f32.",
+        .flags = flags,
+        .examples = "quantbench-load --model model.gguf\n"
+                    "quantbench-load --policies packed,mmap --page-cache warm,cold --threads 1\n"
+                    "quantbench-load --max-peak-ratio f32=1.02 --benchmark_out=load.json\n"
+                    "quantbench-load --backends native,./mine.so --policies f32",
+        .max_operands = 1,
+        .more_help = lb_print_help,
+    };
+    if (cli_parse(&command, argc, argv) == 0)
+        return;
+    if (session->model_flag)
+        cli_die("unexpected argument '%s' beside --model", argv[1]);
+    session->model_flag = argv[1];
+}
+
+static struct cli_values choose_policies(const char *list)
+{
+    const char *names[LOAD_MAX_POLICIES];
+    struct cli_values all = {0};
+    assert(qb_policy_count <= LOAD_MAX_POLICIES);
+    for (; all.count < qb_policy_count; all.count++) {
+        names[all.count] = qb_policies[all.count].name;
+        all.values[all.count] = all.count;
+    }
+    return list ? cli_choices("--policies", list, names, qb_policy_count) : all;
+}
+
+/* Everything that can be refused without reading the model. */
+static void choose_rows(struct load_run *run, const struct arguments *given)
+{
+    run->policies = choose_policies(given->policies);
+    run->policies_asked_for = given->policies != NULL;
+    run->targets = cli_choices("--target", given->targets ? given->targets : "cpu", qb_target_names,
+                               QB_TARGET_COUNT);
+    run->targets_asked_for = given->targets != NULL;
+    run->caches = cli_choices("--page-cache", given->caches ? given->caches : "warm",
+                              load_cache_names, QB_COUNT(load_cache_names));
+    run->max_memory = given->max_memory ? cli_bytes("--max-memory", given->max_memory) : UINT64_MAX;
+    run->timeout = given->timeout ? cli_number("--timeout", given->timeout, 0.1, 1e9) : 60;
+    for (enum load_measure measure = 0; measure < LOAD_MEASURE_COUNT; measure++)
+        load_parse_budget(run, measure, given->budgets[measure]);
+    cli_session_open(&run->session);
+    load_find_backends(run, given->backends);
+}
+
+static void open_model(struct load_run *run, const struct arguments *given)
+{
+    cli_session_open_model(&run->session);
+    run->size = qb_model_size(&run->session.model);
+    if (run->size.elements == 0)
+        cli_die("%s: there is nothing to load: %s", run->session.model_path,
+                run->session.model.tensor_count ? "all of its tensors are empty"
+                                                : "it has no tensors");
+    if (!given->timeout)
+        run->timeout += (double)load_floor_bytes(run) / 20e6;
+}
+
+static int run_rows(struct load_run *run)
+{
+    load_add_rows(run);
+    lb_after_group(run->session.suite, load_summarize_group, run);
+    struct lb_result result = lb_run(run->session.suite);
+    if (run->input_lost || result.exit_status == LB_EXIT_BAD_INPUT) {
+        cli_note("%s", run->input_lost ? run->input_error.message : lb_error(run->session.suite));
+        return CLI_BAD_INPUT;
+    }
+    if (result.exit_status >= LB_EXIT_SIGNAL || lb_is_listing(run->session.suite))
+        return result.exit_status;
+    int budget_status = (int)load_enforce_budgets(run);
+    return budget_status > result.exit_status ? budget_status : result.exit_status;
+}
+
+int main(int argc, char **argv)
+{
+    const struct lb_defaults defaults = {
+        .iterations = 1, .repetitions = 5, .unit = LB_MS, .display_median_only = true};
+    struct load_run run = {0};
+    struct arguments given = {0};
+    cli_session_begin(&run.session, &defaults, &argc, argv);
+    parse_arguments(&run.session, &given, argc, argv);
+    choose_rows(&run, &given);
+    open_model(&run, &given);
+
+    int status = run_rows(&run);
+
+    load_free_rows(&run);
+    free(run.backends);
+    cli_session_end(&run.session);
+    return status;
+}
