@@ -66,7 +66,7 @@ static void unguard(const struct qb_mapping *mapping)
 {
     pthread_mutex_lock(&guard_lock);
     struct qb_mapping **link = &guarded;
-    while (*link != mapping)
+    while (*link && *link != mapping)
         link = &(*link)->next;
     *link = mapping->next;
     if (!guarded)
@@ -94,7 +94,7 @@ static void touch_tensors(const struct qb_loaded *loaded, const struct qb_load_o
 #pragma omp parallel num_threads(options->threads > 1 ? options->threads : 1)
     for (size_t i = 0; i < loaded->model->tensor_count; i++) {
         const volatile char *data = loaded->tensors[i].data;
-        size_t bytes = loaded->tensors[i].bytes;
+        size_t bytes = data ? loaded->tensors[i].bytes : 0;
 #pragma omp for schedule(dynamic) nowait
         for (size_t first = 0; first < bytes; first += SPAN_BYTES) {
             size_t last = qb_min(first + SPAN_BYTES, bytes) - 1;
@@ -117,9 +117,8 @@ bool qb_load_mapped(struct qb_loaded *loaded, const struct qb_load_options *opti
             return false;
     for (size_t i = 0; i < model->tensor_count; i++) {
         const struct qb_gguf_tensor *source = &model->tensors[i];
-        const struct qb_mapping *mapping = &loaded->mappings[source->shard];
-        /* An empty tensor may lie in padding that the file leaves out. */
-        loaded->tensors[i].data = mapping->start + qb_min(source->offset, mapping->bytes);
+        if (source->tensor.bytes) /* an empty one may lie in padding that the file leaves out */
+            loaded->tensors[i].data = loaded->mappings[source->shard].start + source->offset;
     }
     touch_tensors(loaded, options);
     return qb_mappings_intact(loaded, error);

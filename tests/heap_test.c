@@ -170,7 +170,8 @@ static void the_kernel_sees_touched_pages(void **state)
     (void)state;
     struct qb_rss before, during, after;
     struct qb_thread_usage first, second;
-    assert_true(qb_rss_reset_peak() && qb_rss_read(&before));
+    assert_true(qb_rss_reset_peak());
+    assert_true(qb_rss_read(&before));
     assert_int_equal(qb_thread_usages(&first, 1), 1);
     char *mapping = map_anonymous(64 * MIB);
     used(memset(mapping, 1, 32 * MIB));
