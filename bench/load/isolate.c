@@ -42,9 +42,9 @@ static noreturn void become_worker(const struct load_job *job, struct load_repor
     setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* a core file would hold the whole model */
     volunteer_for_oom_kill();
     dup2(STDERR_FILENO, STDOUT_FILENO); /* a loader's printing must not get into the results */
+    setvbuf(stdout, NULL, _IONBF, 0);   /* nor its buffer into the profile */
     load_do_job(job, report);
     report->step = STEP_DONE;
-    fflush(stdout);
     _exit(0);
 }
 
