@@ -16,3 +16,5 @@ run-%-test: $(BUILD)/tests/%_test $(PROGRAMS) $(PLUGINS)
 	@printf '%s  %s\n' "$$(grep PASSED $<.log | paste -sd ' ')" $*
 
 test: $(TESTS:%=run-%-test) ## run the tests
+
+include tests/fuzz/build.mk tests/conformance/build.mk
