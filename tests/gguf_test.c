@@ -120,8 +120,10 @@ static void a_file_that_shrinks_is_an_error(void **state)
     assert_int_equal(truncate(path, 3000), 0);
     assert_false(qb_gguf_check_sizes(model, &error));
     assert_contains(error.message, "shrank");
+    assert_false(qb_gguf_read(model, &model->tensors[5], 0, 32, (char[34]){0}, &error));
+    assert_contains(error.message, "tensor 'output.weight': the file shrank");
     assert_false(qb_dequantize(model, scratch_path("never.gguf"), &error));
-    assert_contains(error.message, "tensor 'blk.0.attn_k.weight': the file shrank");
+    assert_contains(error.message, "shrinks.gguf: the file shrank");
     assert_false(file_exists(scratch_path("never.gguf")));
 }
 

@@ -152,7 +152,10 @@ bool qb_gguf_open_listing(struct qb_gguf *model, const char *path, struct qb_err
     struct place place = opened ? place_of(model) : (struct place){0};
     if (place.count > 1) { /* a merged file keeps the key, with a count of 0 */
         qb_gguf_close(model);
+        problem->message[0] = '\0';
         opened = open_set(model, path, place, problem, error) || in_file(path, error);
+        if (problem->message[0] && strncmp(problem->message, path, strlen(path)) != 0)
+            in_file(path, problem);
     }
     if (!opened)
         qb_gguf_close(model);

@@ -35,7 +35,10 @@ static bool write_entry(struct qb_output *output, const struct qb_gguf_entry *en
     if (entry->offset) {
         struct qb_cursor cursor = {
             .file = source, .error = error, .section = "metadata", .position = entry->offset};
-        return qb_gguf_walk_value(&cursor, entry->kind, output);
+        if (qb_gguf_walk_value(&cursor, entry->kind, output))
+            return true;
+        return !ferror(output->stream) &&
+               qb_fail(error, "%.400s: %s", source->path, error->message);
     }
     assert(entry->kind != QB_GGUF_ARRAY);
     if (entry->kind == QB_GGUF_STRING)

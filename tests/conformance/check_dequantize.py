@@ -13,7 +13,11 @@ import numpy as np
 
 
 def metadata(model: gguf.GGUFReader) -> dict[str, bytes]:
-    return {key: b"".join(part.tobytes() for part in field.parts) for key, field in model.fields.items() if key != "general.file_type"}
+    return {
+        key: b"".join(part.tobytes() for part in field.parts)
+        for key, field in model.fields.items()
+        if key != "general.file_type"
+    }
 
 
 def check(path: Path, decoded_path: Path) -> None:
@@ -22,7 +26,9 @@ def check(path: Path, decoded_path: Path) -> None:
         sys.exit(f"{path}: the metadata changed")
     for stored, ours in zip(source.tensors, decoded.tensors, strict=True):
         expected = gguf.dequantize(stored.data, stored.tensor_type)
-        if ours.name != stored.name or not np.array_equal(ours.data.view(np.uint32), expected.view(np.uint32)):
+        if ours.name != stored.name or not np.array_equal(
+            ours.data.view(np.uint32), expected.view(np.uint32)
+        ):
             sys.exit(f"{path}: {stored.name} ({stored.tensor_type.name}) differs")
     types = ", ".join(sorted({tensor.tensor_type.name for tensor in source.tensors}))
     print(f"{path.name}: {len(source.tensors)} tensors ({types}) match bit for bit")

@@ -26,10 +26,15 @@ def inputs(trained: str) -> dict[str, Floats]:
         "heavy tails": 0.05 * random.standard_t(3, 1 << 20),
         "trained": np.concatenate([matrix.ravel()[: 32 * ROW] for matrix in matrices]),
     }
-    return {name: values.astype(np.float32).reshape(-1, ROW) for name, values in sets.items()}
+    return {
+        name: values.astype(np.float32).reshape(-1, ROW)
+        for name, values in sets.items()
+    }
 
 
-def rms_errors(ours: ctypes.CDLL, ggml: ctypes.CDLL, name: str, values: Floats) -> tuple[float, float]:
+def rms_errors(
+    ours: ctypes.CDLL, ggml: ctypes.CDLL, name: str, values: Floats
+) -> tuple[float, float]:
     """Our error and ggml's. The gguf package decodes both."""
     kind = gguf.GGMLQuantizationType[name]
     blocks = np.zeros(gguf.quant_shape_to_byte_shape(values.shape, kind), np.uint8)
@@ -38,9 +43,13 @@ def rms_errors(ours: ctypes.CDLL, ggml: ctypes.CDLL, name: str, values: Floats) 
     def error() -> float:
         return float(np.sqrt(np.mean((gguf.dequantize(blocks, kind) - values) ** 2)))
 
-    ours.qb_quantize(c_void_p(ours.qb_type_by_id(int(kind))), source, c_size_t(values.size), target)
+    ours.qb_quantize(
+        c_void_p(ours.qb_type_by_id(int(kind))), source, c_size_t(values.size), target
+    )
     our_error = error()
-    ggml.ggml_quantize_chunk(int(kind), source, target, *map(c_int64, (0, *values.shape)), None)
+    ggml.ggml_quantize_chunk(
+        int(kind), source, target, *map(c_int64, (0, *values.shape)), None
+    )
     return our_error, error()
 
 

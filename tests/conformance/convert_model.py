@@ -40,8 +40,15 @@ def add_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> None:
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([kinds.CONTROL if token in special else kinds.NORMAL for token in tokens])
-    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+    writer.add_token_types(
+        [kinds.CONTROL if token in special else kinds.NORMAL for token in tokens]
+    )
+    writer.add_token_merges(
+        [
+            pair if isinstance(pair, str) else " ".join(pair)
+            for pair in tokenizer["model"]["merges"]
+        ]
+    )
     writer.add_add_bos_token(False)
 
 
@@ -57,7 +64,10 @@ def add_tensors(writer: gguf.GGUFWriter, config: dict[str, Any], weights: Path) 
             # The hub's RoPE pairs row i of a head with row i + half; llama.cpp's pairs neighbours.
             halves = values.reshape(-1, 2, half_head, values.shape[1])
             values = halves.swapaxes(1, 2).reshape(values.shape)
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), values.astype(np.float16) if values.ndim == 2 else values)
+        writer.add_tensor(
+            names.get_name(name, try_suffixes=(".weight",)),
+            values.astype(np.float16) if values.ndim == 2 else values,
+        )
 
 
 def main(repository: str, cache: str, out: str) -> None:
