@@ -121,8 +121,13 @@ json_t *lb_describe_machine(void)
 json_t *lb_make_context(const struct lb_suite *suite)
 {
     json_t *context = lb_must(json_copy(suite->machine));
-    json_t *custom = lb_json_sorted(suite->custom_context);
-    json_object_update_missing(context, custom);
+    json_t *custom = lb_json_sorted(suite->custom_context), *value;
+    const char *key;
+    json_object_foreach(custom, key, value) {
+        const json_t *own = json_object_get(context, key);
+        if (!own || json_is_string(own))
+            json_object_set(context, key, value);
+    }
     json_decref(custom);
     return context;
 }
@@ -157,16 +162,18 @@ static void print_machine(FILE *stream, const json_t *machine)
 
 void lb_print_context(FILE *stream, const struct lb_suite *suite)
 {
-    print_machine(stream, suite->machine);
-    json_t *custom = lb_json_sorted(suite->custom_context), *value;
+    json_t *context = lb_make_context(suite), *value;
+    print_machine(stream, context);
     const char *key;
-    json_object_foreach(custom, key, value) {
+    json_object_foreach(context, key, value) {
+        if (json_object_get(suite->machine, key))
+            continue;
         lb_put_plain(stream, key);
         fputs(": ", stream);
         lb_put_plain(stream, json_string_value(value));
         fputc('\n', stream);
     }
-    json_decref(custom);
+    json_decref(context);
     if (json_is_true(json_object_get(suite->machine, "cpu_scaling_enabled")))
         fputs("***WARNING*** CPU scaling is enabled, so times may be noisy. The 'performance' "
               "governor steadies them.\n",

@@ -69,7 +69,8 @@ bool lb_is_listing(const struct lb_suite *suite);
 
 /* Decides the order of rounds and each lb_state.seed. */
 void lb_set_seed(struct lb_suite *suite, uint64_t seed);
-/* Adds a string to the context, or replaces it. Until the run ends, files still take it. */
+/* Adds a string to the context, or replaces one, even `host_name`. Files take it until the run
+ * ends. */
 void lb_set_context(struct lb_suite *suite, const char *key, const char *value);
 
 /* Brackets an extra, untimed call of at most 16 iterations after each repetition. */
