@@ -99,6 +99,11 @@ void qb_gguf_close(struct qb_gguf *model);
 bool qb_gguf_open_listing(struct qb_gguf *model, const char *path, struct qb_error *problem,
                           struct qb_error *error);
 
+static inline bool qb_gguf_is_known(const struct qb_gguf_tensor *tensor)
+{
+    return tensor->tensor.type->block_bytes > 0;
+}
+
 /* NULL if there is no such tensor. */
 const struct qb_gguf_tensor *qb_gguf_find(const struct qb_gguf *model, const char *name);
 

@@ -7,7 +7,10 @@
 #include "tests/support/gguf_bytes.h"
 #include "tests/support/support.h"
 
-#define DATA "tests/data/"
+static const char *data(const char *name)
+{
+    return format_text("tests/data/%s", name);
+}
 
 static json_t *listing(const char *path)
 {
@@ -24,7 +27,7 @@ static json_t *item(const json_t *object, const char *key, size_t index)
 static void inspect_lists_a_whole_set(void **state)
 {
     (void)state;
-    const char *path = DATA "ordinary/shards/plain-00003-of-00003.gguf";
+    const char *path = data("ordinary/shards/plain-00003-of-00003.gguf");
     json_t *root = listing(path), *tensor = item(root, "tensors", 3);
     assert_int_equal(json_array_size(json_object_get(root, "files")), 3);
     assert_true(number_at(root, "floor_bytes") == 4 * 6995);
@@ -45,19 +48,19 @@ static void inspect_lists_a_whole_set(void **state)
 static void inspect_explains_unusual_files(void **state)
 {
     (void)state;
-    struct run run = RUN("quantbench", "inspect", DATA "refused/unknown-type.gguf");
+    struct run run = RUN("quantbench", "inspect", data("refused/unknown-type.gguf"));
     assert_status(run, 0);
     assert_contains(run.out, "type 77");
     assert_contains(run.err, "newer than this program");
-    assert_contains(text_at(listing(DATA "refused/fork-type.gguf"), "problem"), "ik_llama.cpp");
+    assert_contains(text_at(listing(data("refused/fork-type.gguf")), "problem"), "ik_llama.cpp");
 
-    run = RUN("quantbench", "inspect", DATA "refused/truncated-in-data.gguf");
+    run = RUN("quantbench", "inspect", data("refused/truncated-in-data.gguf"));
     assert_refused(run, "needs 6238 bytes and has 4512");
     assert_contains(run.out, "output.weight");
-    assert_refused(RUN("quantbench", "inspect", DATA "refused/html-page.gguf"), "web page");
-    assert_contains(RUN("quantbench", "inspect", DATA "ordinary/metadata-only.gguf").out,
+    assert_refused(RUN("quantbench", "inspect", data("refused/html-page.gguf")), "web page");
+    assert_contains(RUN("quantbench", "inspect", data("ordinary/metadata-only.gguf")).out,
                     "no tensors");
-    assert_contains(RUN("quantbench", "inspect", DATA "ordinary/tencent-q1_0.gguf").out,
+    assert_contains(RUN("quantbench", "inspect", data("ordinary/tencent-q1_0.gguf")).out,
                     "1040 bytes where Q1_0 needs 576");
 }
 
@@ -96,14 +99,14 @@ static void dequantize_updates_what_describes_the_file(void **state)
 {
     (void)state;
     uint64_t file_type = 1;
-    assert_true(
-        qb_gguf_natural(dequantized(DATA "ordinary/q4_k_m.gguf"), "general.file_type", &file_type));
+    assert_true(qb_gguf_natural(dequantized(data("ordinary/q4_k_m.gguf")), "general.file_type",
+                                &file_type));
     assert_int_equal(file_type, 0);
-    const struct qb_gguf *merged = dequantized(DATA "ordinary/shards/plain-00002-of-00003.gguf");
+    const struct qb_gguf *merged = dequantized(data("ordinary/shards/plain-00002-of-00003.gguf"));
     assert_null(qb_gguf_entry(merged, "split.count"));
     assert_string_equal(qb_gguf_string(merged, "general.architecture"), "testdata");
     assert_refused(
-        RUN("quantbench", "dequantize", DATA "refused/unknown-type.gguf", scratch_path("none")),
+        RUN("quantbench", "dequantize", data("refused/unknown-type.gguf"), scratch_path("none")),
         "type 77");
     assert_false(file_exists(scratch_path("none")));
 }
@@ -175,7 +178,7 @@ static void an_installed_program_keeps_its_model_in_the_cache(void **state)
     assert_string_equal(text_at(listing(path), "fingerprint"), "64cdc1b51925f481");
 
     size_t size;
-    const char *small = read_file(DATA "ordinary/plain.gguf", &size);
+    const char *small = read_file(data("ordinary/plain.gguf"), &size);
     path = scratch_file("xdg/quantbench/synthetic-1.gguf", small, size);
     assert_contains(
         RUN("env", format_text("XDG_CACHE_HOME=%s", scratch_path("xdg")), program, "-").out, path);

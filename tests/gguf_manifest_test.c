@@ -21,7 +21,7 @@ static const char *data_path(const char *name)
 static void assert_same_tensors(const struct qb_gguf *model, const struct qb_gguf *expected)
 {
     assert_int_equal(model->tensor_count, expected->tensor_count);
-    for (size_t t = 0; t < model->tensor_count; t++) {
+    for (size_t t = 0; t < model->tensor_count && t < expected->tensor_count; t++) {
         const struct qb_gguf_tensor *ours = &model->tensors[t], *theirs = &expected->tensors[t];
         assert_string_equal(ours->name, theirs->name);
         assert_memory_equal(ours->tensor.extents, theirs->tensor.extents,

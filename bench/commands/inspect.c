@@ -42,7 +42,7 @@ size_t inspect_character(const char *text, size_t size)
 static bool has_unknown_type(const struct qb_gguf *model)
 {
     for (size_t i = 0; i < model->tensor_count; i++)
-        if (!inspect_is_known(&model->tensors[i]))
+        if (!qb_gguf_is_known(&model->tensors[i]))
             return true;
     return false;
 }

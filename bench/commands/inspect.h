@@ -21,11 +21,6 @@ struct inspect_total inspect_total(const struct qb_gguf *model, const struct qb_
 /* How many of the `size` bytes at `text` make one UTF-8 character; 0 if they make none. */
 size_t inspect_character(const char *text, size_t size);
 
-static inline bool inspect_is_known(const struct qb_gguf_tensor *tensor)
-{
-    return tensor->tensor.type->block_bytes > 0;
-}
-
 void inspect_print_text(const struct inspect_listing *listing);
 void inspect_print_json(const struct inspect_listing *listing);
 

@@ -71,7 +71,7 @@ static json_t *tensor_json(const struct qb_gguf_tensor *stored)
     return json_pack("{so ss so so so so so so}", "name", text_json(stored->name), "type",
                      tensor->type->name, "type_id", natural_json(stored->stored_type), "shape",
                      shape, "elements", natural_json(tensor->elements), "bytes",
-                     inspect_is_known(stored) ? natural_json(tensor->bytes) : json_null(), "file",
+                     qb_gguf_is_known(stored) ? natural_json(tensor->bytes) : json_null(), "file",
                      natural_json(stored->shard), "offset", natural_json(stored->offset));
 }
 

@@ -63,7 +63,7 @@ static void print_tensor(const struct qb_gguf_tensor *stored)
 {
     const struct qb_tensor *tensor = &stored->tensor;
     print_name(stored->name);
-    if (inspect_is_known(stored))
+    if (qb_gguf_is_known(stored))
         printf("%-12s %12zu B  [", tensor->type->name, tensor->bytes);
     else
         printf("type %-7" PRIu32 " %14s  [", stored->stored_type, "unknown");

@@ -108,7 +108,7 @@ float qb_fit_scale(const float *values, size_t count, const struct qb_levels *le
     float half_step = levels->table ? (float)(levels->table[1] - levels->table[0]) / 2 : 0.5F;
     for (int nudge = -1; nudge <= 1; nudge++) {
         struct qb_fit fit = {extreme / (levels->lowest + (float)nudge * half_step), 0};
-        float chosen[MAX_GROUP];
+        float chosen[MAX_GROUP] = {0};
         choose_levels(values, count, levels, fit, chosen);
         float xq = dot(values, chosen, count), scale = xq * inverse(dot(chosen, chosen, count));
         if (xq * scale > best_gain) {
@@ -124,7 +124,7 @@ struct qb_fit qb_fit_affine(const float *values, size_t count, float highest)
 {
     const struct qb_levels levels = {.highest = highest};
     struct range range = range_of(values, count);
-    float minimum = greater(-range.least, 0), ones[MAX_GROUP], chosen[MAX_GROUP];
+    float minimum = greater(-range.least, 0), ones[MAX_GROUP], chosen[MAX_GROUP] = {0};
     struct qb_fit fit = {(range.greatest + minimum) / highest, minimum};
     repeat(1, count, ones);
     float n = (float)count, x = dot(values, ones, count);

@@ -119,23 +119,6 @@ static bool read_table(struct qb_cursor *cursor, size_t count, struct qb_gguf *f
     return true;
 }
 
-static bool check_types(const struct qb_gguf *file, struct qb_error *error)
-{
-    for (size_t i = 0; i < file->tensor_count; i++) {
-        const struct qb_gguf_tensor *tensor = &file->tensors[i];
-        const struct qb_type *type = tensor->tensor.type;
-        if (type == &unknown_type)
-            qb_gguf_explain_type(tensor->stored_type, error);
-        else if (file->shards->big_endian && !qb_gguf_can_swap(type))
-            qb_error_set(error, "%s has no defined big-endian layout; use a little-endian file",
-                         type->name);
-        else
-            continue;
-        return qb_fail(error, "tensor " QB_NAME ": %s", tensor->name, error->message);
-    }
-    return true;
-}
-
 bool qb_gguf_read_header(struct qb_gguf *file, const char *path, struct qb_error *problem,
                          struct qb_error *error)
 {
@@ -153,8 +136,7 @@ bool qb_gguf_read_header(struct qb_gguf *file, const char *path, struct qb_error
         !qb_gguf_check_names(file, error))
         return false;
 
-    if (check_types(file, problem))
-        qb_gguf_place_tensors(file, problem);
+    qb_gguf_place_tensors(file, problem);
     for (size_t i = 0; i < file->tensor_count; i++)
         file->tensors[i].offset += file->shards->data_offset;
     return true;

@@ -190,7 +190,7 @@ void qb_gguf_close(struct qb_gguf *model)
     free(model->shards);
     free(model->tensors);
     free(model->entries);
-    *model = (struct qb_gguf){0};
+    memset(model, 0, sizeof *model);
 }
 
 const struct qb_gguf_tensor *qb_gguf_find(const struct qb_gguf *model, const char *name)

@@ -20,8 +20,8 @@ bool qb_gguf_read_entry(struct qb_cursor *cursor, struct qb_gguf_entry *entry);
 /* Passes over a value, copying it as little-endian to `copy` unless that is NULL. */
 bool qb_gguf_walk_value(struct qb_cursor *cursor, enum qb_gguf_kind kind, struct qb_output *copy);
 
-/* placement.c: checks that the payloads of one file follow one another and fit in it, while their
- * offsets still count from its data section. Sizes settle which layout a reused type id has. */
+/* placement.c: checks that the payloads of one file have known types, follow one another and fit.
+ * Offsets still count from the data section. Sizes settle which layout a reused type id has. */
 bool qb_gguf_place_tensors(struct qb_gguf *file, struct qb_error *error);
 
 /* payload.c */

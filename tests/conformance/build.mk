@@ -1,4 +1,4 @@
-# Checks against other projects' tools and on trained weights. They download about 1 GB, all of it
+# Checks against other projects' tools and on trained weights. All that they download goes
 # into $(CONFORMANCE). Each check is a target, conformance-NAME, that `conformance` depends on.
 .PHONY: conformance conformance-model conformance-dequantize conformance-quantizers \
         conformance-benchmarks

@@ -15,10 +15,8 @@ TYPES = "F16 BF16 Q8_0 Q6_K Q5_K Q5_1 Q5_0 Q4_K Q4_1 Q4_0 Q3_K Q2_K IQ4_NL IQ4_X
 LIMIT = 1.10
 ROW = 256
 
-Floats = NDArray[np.float32]
 
-
-def inputs(trained: str) -> dict[str, Floats]:
+def inputs(trained: str) -> dict[str, NDArray[np.float32]]:
     random = np.random.default_rng(1)
     matrices = [t.data for t in gguf.GGUFReader(trained).tensors if t.data.ndim == 2]
     sets = {
@@ -33,7 +31,7 @@ def inputs(trained: str) -> dict[str, Floats]:
 
 
 def rms_errors(
-    ours: ctypes.CDLL, ggml: ctypes.CDLL, name: str, values: Floats
+    ours: ctypes.CDLL, ggml: ctypes.CDLL, name: str, values: NDArray[np.float32]
 ) -> tuple[float, float]:
     """Our error and ggml's. The gguf package decodes both."""
     kind = gguf.GGMLQuantizationType[name]

@@ -1,4 +1,4 @@
-# `make fuzz` is a short run that is the same each time, starting from the test files.
+# `make fuzz` is a short seeded run, starting from the test files.
 # For a long one: make fuzz FUZZ_FLAGS=-max_total_time=1200
 .PHONY: fuzz
 
