@@ -1,0 +1,145 @@
+/* quantbench's own kernels, as a backend. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "bench/backends/support.h"
+#include "kernels/cpu.h"
+#include "kernels/gemm.h"
+
+enum { BEST = -1 };
+
+struct context {
+    const struct qb_host *host;
+    const struct qb_tier *tier;
+    int layout, activations; /* or BEST */
+    struct qb_workspace workspace;
+};
+
+struct prepared {
+    struct qb_kernel kernel;
+    struct qb_tensor weights; /* in `rows`, the caller's own bytes */
+    char name[64];
+};
+
+static bool choose(const char *what, const char *name, const char *const *names, int count,
+                   int *choice, struct qb_error *error)
+{
+    *choice = count - 1;
+    while (*choice != BEST && strcasecmp(name, names[*choice]) != 0)
+        --*choice;
+    return *choice != BEST || !*name || qb_fail(error, "there is no %s '%s'", what, name);
+}
+
+static enum qb_status native_open(const struct qb_host *host, void **out)
+{
+    const struct backend_options options = backend_options(host);
+    struct context context = {.host = host, .tier = qb_tier_best(qb_cpu_features())};
+    struct qb_error error;
+    if ((*options.isa && !qb_tier_by_name(options.isa, qb_cpu_features(), &context.tier, &error)) ||
+        !choose("layout", options.layout, qb_layout_names, QB_LAYOUT_COUNT, &context.layout,
+                &error) ||
+        !choose("activation type", options.activations, qb_activation_names, QB_ACT_COUNT,
+                &context.activations, &error))
+        return backend_unsupported(host, "%s", error.message);
+    struct context *kept = malloc(sizeof *kept);
+    if (!kept)
+        return backend_failed(host, "out of memory");
+    *kept = context;
+    *out = kept;
+    return QB_OK;
+}
+
+static void native_release(void *handle)
+{
+    struct prepared *prepared = handle;
+    if (prepared->weights.layout != QB_LAYOUT_ROWS)
+        free(prepared->weights.data);
+    free(prepared);
+}
+
+static enum qb_status native_prepare(void *handle, const struct qb_weights *weights, void **out)
+{
+    const struct context *context = handle;
+    const struct qb_type *type = qb_type_by_id(weights->type);
+    if (!type)
+        return backend_unsupported(context->host, "there is no type %u", weights->type);
+    const enum qb_layout layout = context->layout == BEST
+                                      ? qb_layout_for(type, QB_TARGET_CPU, context->tier->needs)
+                                      : (enum qb_layout)context->layout;
+    const enum qb_activations activations = context->activations == BEST
+                                                ? qb_default_activations(type)
+                                                : (enum qb_activations)context->activations;
+    struct qb_kernel kernel;
+    struct qb_tensor source;
+    struct qb_error error;
+    if (!qb_kernel_init(&kernel, context->tier, type, activations, layout, &error) ||
+        !qb_matrix_init(&source, type, QB_LAYOUT_ROWS, weights->n, weights->k, &error))
+        return backend_unsupported(context->host, "%s", error.message);
+    source.data = (void *)weights->blocks;
+
+    struct prepared *prepared = malloc(sizeof *prepared);
+    if (!prepared)
+        return backend_failed(context->host, "out of memory");
+    *prepared = (struct prepared){.kernel = kernel, .weights = source};
+    prepared->weights.layout = layout;
+    if (layout != QB_LAYOUT_ROWS && (!qb_tensor_allocate(&prepared->weights, &error) ||
+                                     !qb_layout_convert(&source, &prepared->weights, &error))) {
+        native_release(prepared);
+        return backend_failed(context->host, "%s", error.message);
+    }
+    *out = prepared;
+    return QB_OK;
+}
+
+static enum qb_status native_multiply(void *handle, void *weights, const float *x, size_t m,
+                                      float *y, int threads)
+{
+    struct context *context = handle;
+    const struct prepared *prepared = weights;
+    if (threads < 1)
+        return backend_failed(context->host, "cannot run on %d threads", threads);
+    backend_pin_team(context->host, threads);
+    struct qb_error error;
+    if (!qb_gemm(&prepared->kernel, &prepared->weights, x, m, y, (size_t)threads,
+                 &context->workspace, &error))
+        return backend_failed(context->host, "%s", error.message);
+    return QB_OK;
+}
+
+static void native_describe(void *handle, size_t m, struct qb_plan *plan)
+{
+    static const enum qb_rounding roundings[QB_ACT_COUNT] = {[QB_ACT_F32] = QB_ROUND_NONE,
+                                                             [QB_ACT_F16] = QB_ROUND_F16,
+                                                             [QB_ACT_BF16] = QB_ROUND_BF16,
+                                                             [QB_ACT_INT8] = QB_ROUND_INT8};
+    struct prepared *prepared = handle;
+    qb_kernel_name(&prepared->kernel, m, prepared->name, sizeof prepared->name);
+    plan->x = roundings[prepared->kernel.activations];
+    plan->needs_source = prepared->kernel.layout == QB_LAYOUT_ROWS;
+    plan->kernel = prepared->name;
+    plan->isa = prepared->kernel.tier->name;
+    plan->layout = qb_layout_names[prepared->kernel.layout];
+}
+
+static void native_close(void *handle)
+{
+    struct context *context = handle;
+    free(context->workspace.memory);
+    free(context);
+}
+
+const struct qb_backend *qb_backend_entry(void)
+{
+    static const struct qb_backend backend = {
+        .size = sizeof backend,
+        .name = "native",
+        .version = QB_VERSION,
+        .open = native_open,
+        .prepare = native_prepare,
+        .multiply = native_multiply,
+        .describe = native_describe,
+        .release = native_release,
+        .close = native_close,
+    };
+    return &backend;
+}
