@@ -1,0 +1,244 @@
+#include "bench/gate/candidate.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/memory.h"
+#include "profiles/process.h"
+
+const char *const candidate_rounding_names[QB_ROUND_INT8 + 1] = {"f32", "f16", "bf16", "int8"};
+
+static const char wrote_outside_y[] = "it wrote outside y";
+
+/* The weights of the call under way, for candidate_explain_fault(). */
+static const struct candidate_weights *volatile in_use;
+
+static void enter(struct candidate *candidate, size_t threads)
+{
+    if (candidate->before_call)
+        candidate->before_call(threads);
+    candidate->message[0] = '\0';
+}
+
+static bool accept(struct candidate *candidate, const char *call, enum qb_status status,
+                   struct gate_verdict *verdict)
+{
+    in_use = NULL;
+    if (status == QB_OK)
+        return true;
+    candidate->message[sizeof candidate->message - 1] = '\0';
+    if (status == QB_UNSUPPORTED)
+        return gate_skip(verdict, "%s", *candidate->message ? candidate->message : "not supported");
+    return gate_reject(verdict, "%s failed: %s", call,
+                       *candidate->message ? candidate->message : "no reason given");
+}
+
+bool candidate_is_complete(const struct qb_backend *backend, struct qb_error *error)
+{
+    const size_t needed = offsetof(struct qb_backend, release) + sizeof backend->release;
+    if (!backend)
+        return qb_fail(error, "qb_backend_entry returned NULL");
+    if (backend->size < needed)
+        return qb_fail(error, "its qb_backend.size is %u: set it to sizeof (struct qb_backend)",
+                       backend->size);
+    const char *missing = !backend->name || !*backend->name ? "name"
+                          : !backend->prepare               ? "prepare"
+                          : !backend->multiply              ? "multiply"
+                          : !backend->release               ? "release"
+                                                            : NULL;
+    return !missing || qb_fail(error, "its qb_backend has no %s", missing);
+}
+
+bool candidate_open(struct candidate *candidate, const struct qb_backend *backend,
+                    const char *options, struct gate_verdict *verdict)
+{
+    memcpy(&candidate->backend, backend, qb_min(backend->size, sizeof *backend));
+    snprintf(candidate->options, sizeof candidate->options, "%s", options);
+    candidate->host.size = sizeof candidate->host;
+    candidate->host.options = candidate->options;
+    candidate->host.message = candidate->message;
+    candidate->host.message_size = sizeof candidate->message;
+    enter(candidate, 0);
+    return !backend->open ||
+           accept(candidate, "open", backend->open(&candidate->host, &candidate->context), verdict);
+}
+
+void candidate_close(struct candidate *candidate)
+{
+    enter(candidate, 0);
+    if (candidate->backend.close)
+        candidate->backend.close(candidate->context);
+    guarded_close(&candidate->x);
+    guarded_close(&candidate->y);
+}
+
+static struct qb_plan plan_for(const struct candidate_weights *weights, size_t m)
+{
+    struct qb_plan plan = {.size = sizeof plan, .needs_source = true};
+    enter(weights->candidate, 0);
+    if (weights->candidate->backend.describe)
+        weights->candidate->backend.describe(weights->copies[0], m, &plan);
+    return plan;
+}
+
+bool candidate_describe(const struct candidate_weights *weights, size_t m,
+                        struct candidate_plan *plan, struct gate_verdict *verdict)
+{
+    const struct qb_plan given = plan_for(weights, m);
+    if ((unsigned)given.x > QB_ROUND_INT8 || (unsigned)given.w > QB_ROUND_INT8)
+        return gate_reject(verdict, "describe gave a rounding that is no qb_rounding");
+    *plan = (struct candidate_plan){.x = given.x, .w = given.w};
+    snprintf(plan->kernel, sizeof plan->kernel, "%s",
+             given.kernel ? given.kernel : weights->candidate->backend.name);
+    snprintf(plan->isa, sizeof plan->isa, "%s", given.isa ? given.isa : "unknown");
+    snprintf(plan->layout, sizeof plan->layout, "%s", given.layout ? given.layout : "rows");
+    snprintf(plan->warning, sizeof plan->warning, "%s", given.warning ? given.warning : "");
+    return true;
+}
+
+static bool prepare_copy(struct candidate_weights *weights, const void *blocks,
+                         struct gate_verdict *verdict)
+{
+    struct candidate *candidate = weights->candidate;
+    const struct qb_weights given = {sizeof given, weights->matrix.type->id, blocks,
+                                     weights->matrix.extents[1], weights->matrix.extents[0]};
+    enter(candidate, 0);
+    in_use = weights;
+    const double start = qb_wall_seconds();
+    const enum qb_status status =
+        candidate->backend.prepare(candidate->context, &given, &weights->copies[weights->count]);
+    weights->prepare_seconds = fmin(weights->prepare_seconds, qb_wall_seconds() - start);
+    weights->count += status == QB_OK;
+    return accept(candidate, "prepare", status, verdict);
+}
+
+/* Replaces the source by `count` read-only copies of the matrix, `stride` bytes apart. */
+static bool stage(struct candidate_weights *weights, const struct qb_tensor *matrix, size_t count,
+                  size_t stride, size_t skew, struct gate_verdict *verdict)
+{
+    guarded_close(&weights->source);
+    if (!guarded_open(&weights->source, (count - 1) * stride + matrix->bytes, skew))
+        return gate_skip(verdict, "no memory for %zu copies of %zu bytes", count, matrix->bytes);
+    for (size_t i = 0; i < count; i++)
+        memcpy((uint8_t *)weights->source.data + i * stride, matrix->data, matrix->bytes);
+    guarded_make_read_only(&weights->source);
+    return true;
+}
+
+static void release_copies(struct candidate_weights *weights)
+{
+    while (weights->count > 0) {
+        enter(weights->candidate, 0);
+        weights->candidate->backend.release(weights->copies[--weights->count]);
+    }
+}
+
+bool candidate_prepare(struct candidate *candidate, const struct qb_tensor *matrix, size_t copies,
+                       size_t skew, struct candidate_weights *weights, struct gate_verdict *verdict)
+{
+    *weights = (struct candidate_weights){
+        .candidate = candidate, .matrix = *matrix, .prepare_seconds = INFINITY};
+    weights->matrix.data = NULL;
+    weights->copies = calloc(copies, sizeof(void *));
+    if (!weights->copies)
+        return gate_skip(verdict, "no memory for %zu copies", copies);
+    if (!stage(weights, matrix, 1, 0, skew, verdict) ||
+        !prepare_copy(weights, weights->source.data, verdict))
+        return false;
+
+    /* A backend that keeps reading its source needs one for each copy. */
+    const bool needs_source = plan_for(weights, 1).needs_source;
+    const size_t stride = needs_source ? qb_round_up(matrix->bytes, QB_CACHE_LINE) : 0;
+    if (needs_source && copies > 1) {
+        release_copies(weights);
+        if (!stage(weights, matrix, copies, stride, skew, verdict))
+            return false;
+    }
+    while (weights->count < copies)
+        if (!prepare_copy(weights, (uint8_t *)weights->source.data + weights->count * stride,
+                          verdict))
+            return false;
+    if (!needs_source)
+        guarded_close(&weights->source);
+    return true;
+}
+
+void candidate_release(struct candidate_weights *weights)
+{
+    release_copies(weights);
+    free(weights->copies);
+    guarded_close(&weights->source);
+    *weights = (struct candidate_weights){0};
+}
+
+bool candidate_profile_prepare(struct candidate *candidate, const struct qb_tensor *matrix,
+                               struct qb_heap_bytes *heap)
+{
+    static struct qb_heap_profile profile;
+    void *prepared;
+    struct candidate_weights weights = {
+        .candidate = candidate, .matrix = *matrix, .copies = &prepared};
+    struct gate_verdict verdict;
+    if (!qb_heap_start(&verdict.reason))
+        return false;
+    const bool measured =
+        prepare_copy(&weights, matrix->data, &verdict) && qb_heap_read(&profile, &verdict.reason);
+    qb_heap_stop();
+    release_copies(&weights);
+    *heap = profile.requested;
+    return measured;
+}
+
+static bool resize(struct guarded *buffer, size_t floats)
+{
+    if (buffer->data && buffer->bytes == floats * sizeof(float) && guarded_is_intact(buffer))
+        return true;
+    guarded_close(buffer);
+    return guarded_open(buffer, floats * sizeof(float), 0);
+}
+
+bool candidate_reserve(const struct candidate_weights *weights, size_t m,
+                       struct gate_verdict *verdict)
+{
+    struct candidate *candidate = weights->candidate;
+    if (!resize(&candidate->x, m * weights->matrix.extents[0]) ||
+        !resize(&candidate->y, m * weights->matrix.extents[1]))
+        return gate_skip(verdict, "no memory for the inputs and outputs of %zu tokens", m);
+    memset(candidate->y.data, 0xFF, candidate->y.bytes);
+    return true;
+}
+
+bool candidate_multiply(struct candidate_weights *weights, size_t m, size_t threads,
+                        struct candidate_clock *clock, struct gate_verdict *verdict)
+{
+    struct candidate *candidate = weights->candidate;
+    void *prepared = weights->copies[weights->next++ % weights->count];
+    enter(candidate, threads);
+    in_use = weights;
+    const double cpu_start = qb_cpu_seconds(), start = qb_wall_seconds();
+    const enum qb_status status = candidate->backend.multiply(
+        candidate->context, prepared, candidate->x.data, m, candidate->y.data, (int)threads);
+    clock->wall += qb_wall_seconds() - start;
+    clock->cpu += qb_cpu_seconds() - cpu_start;
+    return accept(candidate, "multiply", status, verdict) &&
+           (guarded_is_intact(&candidate->y) || gate_reject(verdict, "%s", wrote_outside_y)) &&
+           (guarded_is_intact(&candidate->x) || gate_reject(verdict, "it wrote next to x"));
+}
+
+const char *candidate_explain_fault(const void *address)
+{
+    const struct candidate_weights *weights = in_use;
+    if (!weights)
+        return NULL;
+    if (guarded_surrounds(&weights->candidate->y, address))
+        return wrote_outside_y;
+    if (guarded_surrounds(&weights->candidate->x, address))
+        return "it read or wrote outside x";
+    if (!guarded_surrounds(&weights->source, address))
+        return NULL;
+    return (uintptr_t)address - (uintptr_t)weights->source.data < weights->source.bytes
+               ? "it changed its input: the weights are read-only"
+               : "it read or wrote outside the weights";
+}

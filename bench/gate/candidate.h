@@ -1,0 +1,82 @@
+/* A backend under test, called with buffers that notice what it must not do.
+ *
+ * A function that returns false has put the reason in its verdict. */
+#ifndef QB_BENCH_GATE_CANDIDATE_H
+#define QB_BENCH_GATE_CANDIDATE_H
+
+#include "bench/backends/quantbench_backend.h"
+#include "bench/gate/guarded.h"
+#include "bench/gate/verdict.h"
+#include "kernels/tensor.h"
+#include "profiles/heap.h"
+
+enum { CANDIDATE_OPTIONS = 128 };
+
+/* It must not move while it is open. */
+struct candidate {
+    struct qb_backend backend;
+    struct qb_host host;
+    void *context;
+    char options[CANDIDATE_OPTIONS], message[512];
+    struct guarded x, y;
+
+    /* Optional: called before every call into the backend, with its threads or else 0. */
+    void (*before_call)(size_t threads);
+};
+
+/* A qb_plan that owns its strings. */
+struct candidate_plan {
+    enum qb_rounding x, w;
+    char kernel[96], isa[32], layout[32], warning[192];
+};
+
+/* One matrix, prepared one or more times over. Calls take the copies in turn. */
+struct candidate_weights {
+    struct candidate *candidate;
+    struct qb_tensor matrix; /* type and shape only */
+    struct guarded source;   /* the backend's blocks, for as long as it needs them */
+    void **copies;
+    size_t count, next;
+    double prepare_seconds; /* of the quickest copy */
+};
+
+extern const char *const candidate_rounding_names[QB_ROUND_INT8 + 1];
+
+/* Whether `backend` has everything that the interface requires. */
+bool candidate_is_complete(const struct qb_backend *backend, struct qb_error *error);
+
+/* Takes `before_call`, `host.cpus` and `host.cpu_count` as they are set; the rest is zero. */
+bool candidate_open(struct candidate *candidate, const struct qb_backend *backend,
+                    const char *options, struct gate_verdict *verdict);
+void candidate_close(struct candidate *candidate);
+
+/* Each copy gets blocks of its own, `skew` bytes past a cache line. Release after a failure too. */
+bool candidate_prepare(struct candidate *candidate, const struct qb_tensor *matrix, size_t copies,
+                       size_t skew, struct candidate_weights *weights,
+                       struct gate_verdict *verdict);
+void candidate_release(struct candidate_weights *weights);
+
+/* The heap that one more prepare takes at its peak, and keeps. False if it cannot be measured. */
+bool candidate_profile_prepare(struct candidate *candidate, const struct qb_tensor *matrix,
+                               struct qb_heap_bytes *heap);
+
+bool candidate_describe(const struct candidate_weights *weights, size_t m,
+                        struct candidate_plan *plan, struct gate_verdict *verdict);
+
+/* Sizes candidate->x and candidate->y for m tokens, and fills y with NaN. */
+bool candidate_reserve(const struct candidate_weights *weights, size_t m,
+                       struct gate_verdict *verdict);
+
+struct candidate_clock {
+    double wall, cpu; /* seconds inside the backend */
+};
+
+/* Multiplies candidate->x into candidate->y, adding the time to `clock`. */
+bool candidate_multiply(struct candidate_weights *weights, size_t m, size_t threads,
+                        struct candidate_clock *clock, struct gate_verdict *verdict);
+
+/* What the backend did, if the call under way faulted at `address` in one of our buffers; else
+ * NULL. Safe in a signal handler. */
+const char *candidate_explain_fault(const void *address);
+
+#endif

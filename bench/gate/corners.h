@@ -1,0 +1,19 @@
+/* Inputs that have broken other kernels. */
+#ifndef QB_BENCH_GATE_CORNERS_H
+#define QB_BENCH_GATE_CORNERS_H
+
+#include "bench/gate/candidate.h"
+
+extern const size_t corner_count;
+
+const char *corner_name(size_t corner);
+
+/* A failure is then a warning, since ggml itself fails it. */
+bool corner_is_advisory(size_t corner);
+
+bool corner_applies(size_t corner, const struct qb_type *type);
+
+bool corner_run(size_t corner, struct candidate *candidate, const struct qb_type *type,
+                uint64_t seed, struct gate_verdict *verdict);
+
+#endif

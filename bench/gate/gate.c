@@ -1,0 +1,219 @@
+#include "bench/gate/gate.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "bench/gate/findings.h"
+#include "kernels/memory.h"
+#include "profiles/process.h"
+
+enum { SAMPLES = 256 };
+
+/* One call's input. Tokens take the base rows in turn, from `first_row`. */
+struct call {
+    const struct gate_case *subject;
+    struct gate_answers answers;
+    uint64_t seed;
+    size_t first_row;
+};
+
+static size_t base_row(const struct call *call, size_t token)
+{
+    /* The extra step each time round keeps tokens a power of two apart from looking alike. */
+    return (call->first_row + token + token / GATE_ROWS) % GATE_ROWS;
+}
+
+static float factor(const struct call *call, size_t token)
+{
+    struct qb_random random = qb_random_stream(call->seed, token);
+    const float size =
+        (float)(1 << qb_random_below(&random, 2 * GATE_MAX_SHIFT + 1)) / (1 << GATE_MAX_SHIFT);
+    return qb_random_next(&random) & 1 ? size : -size;
+}
+
+static struct expected_row expected_row(const struct call *call, size_t token)
+{
+    const struct gate_answers *answers = &call->answers;
+    const size_t at = base_row(call, token) * call->subject->key->n;
+    return (struct expected_row){answers->expected + at, answers->bound + at,
+                                 answers->also_right ? answers->also_right + at : NULL,
+                                 factor(call, token)};
+}
+
+static bool make_call(const struct call *call, struct candidate_clock *clock,
+                      struct gate_verdict *verdict)
+{
+    const struct gate_case *subject = call->subject;
+    const size_t k = subject->key->k;
+    for (size_t token = 0; token < subject->m; token++) {
+        const float *base = call->answers.x + base_row(call, token) * k,
+                    scale = factor(call, token);
+        float *x = (float *)subject->weights->candidate->x.data + token * k;
+#pragma omp simd
+        for (size_t i = 0; i < k; i++)
+            x[i] = base[i] * scale;
+    }
+    return candidate_multiply(subject->weights, subject->m, subject->threads, clock, verdict);
+}
+
+static bool input_is_unchanged(const struct call *call, struct gate_verdict *verdict)
+{
+    const size_t k = call->subject->key->k;
+    for (size_t token = 0; token < call->subject->m; token++) {
+        const float *base = call->answers.x + base_row(call, token) * k,
+                    scale = factor(call, token);
+        const float *x = (const float *)call->subject->weights->candidate->x.data + token * k;
+        for (size_t i = 0; i < k; i++)
+            if (x[i] != base[i] * scale)
+                return gate_reject(verdict,
+                                   "it changed its input: x[%zu][%zu] was %.9g and is now %.9g",
+                                   token, i, base[i] * scale, x[i]);
+    }
+    return true;
+}
+
+static bool judge(const struct call *call, struct findings *findings, struct gate_verdict *verdict)
+{
+    const size_t m = call->subject->m, n = call->subject->key->n;
+    const float *y = call->subject->weights->candidate->y.data;
+    if (!input_is_unchanged(call, verdict))
+        return false;
+    for (size_t token = 0; token < m; token++) {
+        const struct expected_row expected = expected_row(call, token);
+        findings_add_row(findings, token, y + token * n, n, &expected);
+    }
+    verdict->error_over_bound = fmax(verdict->error_over_bound, findings->worst.error);
+    if (findings->wrong == 0)
+        return true;
+    verdict->outcome = GATE_REJECTED;
+    findings_describe(findings, m, n, &verdict->reason);
+    return false;
+}
+
+static bool samples_are_right(const struct call *call, struct qb_random *random)
+{
+    const size_t m = call->subject->m, n = call->subject->key->n, rows = qb_min(m, SAMPLES / 16);
+    const float *y = call->subject->weights->candidate->y.data;
+    for (size_t r = 0; r < rows; r++) {
+        const size_t token = qb_random_below(random, m);
+        const struct expected_row expected = expected_row(call, token);
+        for (size_t i = 0; i < SAMPLES / rows; i++) {
+            const size_t column = qb_random_below(random, n);
+            if (!(findings_error(y[token * n + column], &expected, column) <= 1))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* As many calls as it takes to use every base row. */
+static bool run_pass(const struct gate_case *subject, enum gate_pass pass,
+                     struct gate_verdict *verdict)
+{
+    struct qb_random random = qb_random_stream(~subject->key->seed, pass);
+    struct findings findings = {0};
+    struct candidate_clock unused = {0};
+    bool passed = true;
+    for (size_t row = 0; passed && row < GATE_ROWS; row += subject->m) {
+        const struct call call = {subject, gate_key_answers(subject->key, pass),
+                                  qb_random_next(&random), row};
+        passed = candidate_reserve(subject->weights, subject->m, verdict) &&
+                 make_call(&call, &unused, verdict) && judge(&call, &findings, verdict);
+    }
+    if (findings.seen && (pass == GATE_REALISTIC || !passed)) {
+        verdict->cosine = findings_cosine(&findings);
+        verdict->magnitude = findings_magnitude(&findings);
+    }
+    return passed;
+}
+
+/* `weights` says which they are, for the reason of a rejection. */
+static bool check_pass(const struct gate_case *subject, enum gate_pass pass, const char *weights,
+                       struct gate_verdict *verdict)
+{
+    if (run_pass(subject, pass, verdict))
+        return true;
+    if (verdict->outcome != GATE_REJECTED)
+        return false;
+    qb_error_set(&verdict->reason, "on %s input%s: %s", gate_pass_names[pass], weights,
+                 verdict->reason.message);
+    struct gate_case alone = *subject;
+    alone.threads = 1;
+    if (subject->threads > 1 && run_pass(&alone, pass, &(struct gate_verdict){0}))
+        qb_error_set(&verdict->reason, "%s; only with %zu threads", verdict->reason.message,
+                     subject->threads);
+    return false;
+}
+
+/* Rows of the largest and the smallest codes, which trained weights rarely put side by side. */
+static void fill_extreme_codes(const struct qb_tensor *matrix)
+{
+    static const uint8_t fills[] = {0xFF, 0x00, 0x80, 0x7F};
+    const size_t row_bytes = qb_tensor_row_bytes(matrix);
+    for (size_t at = 0; at < matrix->bytes; at += matrix->type->block_bytes)
+        qb_fill_block(matrix->type, fills[at / row_bytes % sizeof fills],
+                      (uint8_t *)matrix->data + at);
+}
+
+static bool check_extreme_codes(const struct gate_case *subject, struct gate_verdict *verdict)
+{
+    /* A few rows do, with the real count's remainder so that the backend picks the same kernel. */
+    const size_t n = qb_min(subject->key->n, 32 + subject->key->n % 32), k = subject->key->k;
+    struct qb_tensor matrix = {0};
+    struct candidate_weights weights = {0};
+    struct candidate_plan plan;
+    struct gate_key *key = malloc(gate_key_bytes(n, k));
+    bool passed = (key &&
+                   qb_matrix_init(&matrix, subject->weights->matrix.type, QB_LAYOUT_ROWS, n, k,
+                                  &verdict->reason) &&
+                   qb_tensor_allocate(&matrix, &verdict->reason)) ||
+                  gate_skip(verdict, "no memory for the weights with extreme codes");
+    if (passed) {
+        fill_extreme_codes(&matrix);
+        passed = candidate_prepare(subject->weights->candidate, &matrix, 1, 0, &weights, verdict) &&
+                 candidate_describe(&weights, subject->m, &plan, verdict);
+    }
+    if (passed &&
+        !gate_key_make(key, &matrix, subject->key->seed, plan.x, plan.w, 1, &verdict->reason))
+        passed = gate_skip(verdict, "%s", verdict->reason.message);
+    passed = passed && check_pass(&(struct gate_case){&weights, key, subject->m, subject->threads},
+                                  GATE_EXTREME, " and weights with extreme codes", verdict);
+    candidate_release(&weights);
+    free(matrix.data);
+    free(key);
+    return passed;
+}
+
+bool gate_check(const struct gate_case *subject, struct gate_verdict *verdict)
+{
+    for (enum gate_pass pass = 0; pass < GATE_PASS_COUNT; pass++)
+        if (!check_pass(subject, pass, "", verdict))
+            return false;
+    return !qb_type_is_packed(subject->weights->matrix.type) ||
+           check_extreme_codes(subject, verdict);
+}
+
+bool gate_time(const struct gate_case *subject, uint64_t seed, size_t warm_ups, uint64_t calls,
+               struct gate_timing *timing, struct gate_verdict *verdict)
+{
+    const double start = qb_wall_seconds();
+    struct qb_random random = {seed};
+    struct candidate_clock warming = {0};
+    struct call call = {subject, gate_key_answers(subject->key, GATE_EXACT), 0,
+                        qb_random_below(&random, GATE_ROWS)};
+    *timing = (struct gate_timing){0};
+    if (!candidate_reserve(subject->weights, subject->m, verdict))
+        return false;
+    for (uint64_t i = 0; i < warm_ups + calls; i++) {
+        call.seed = qb_random_next(&random);
+        call.first_row++;
+        if (!make_call(&call, i < warm_ups ? &warming : &timing->clock, verdict))
+            return false;
+        const bool in_full = i + 1 == warm_ups + calls || !samples_are_right(&call, &random);
+        if (in_full && !judge(&call, &(struct findings){0}, verdict))
+            return gate_reject(verdict, "only while timed, on call %zu with these weights: %s",
+                               subject->weights->next, verdict->reason.message);
+    }
+    timing->checking_seconds = qb_wall_seconds() - start - timing->clock.wall - warming.wall;
+    return true;
+}

@@ -1,0 +1,29 @@
+/* Buffers that notice a stray access: inaccessible pages on both sides, and a pattern in between.
+ */
+#ifndef QB_BENCH_GATE_GUARDED_H
+#define QB_BENCH_GATE_GUARDED_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct guarded {
+    void *data; /* NULL if not open */
+    size_t bytes;
+    uint8_t *pages; /* the accessible ones */
+    size_t page_bytes;
+};
+
+/* `data` lies `skew` bytes past a cache line, as near to the last page's end as that allows. */
+bool guarded_open(struct guarded *buffer, size_t bytes, size_t skew);
+void guarded_close(struct guarded *buffer);
+
+void guarded_make_read_only(const struct guarded *buffer);
+
+/* Whether the bytes next to the data are as they were. */
+bool guarded_is_intact(const struct guarded *buffer);
+
+/* Whether an address is in the buffer or its guards. Safe in a signal handler. */
+bool guarded_surrounds(const struct guarded *buffer, const void *address);
+
+#endif

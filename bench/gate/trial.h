@@ -1,0 +1,27 @@
+/* One product of given weights and given activations, held to the oracle. */
+#ifndef QB_BENCH_GATE_TRIAL_H
+#define QB_BENCH_GATE_TRIAL_H
+
+#include "bench/gate/candidate.h"
+
+struct trial {
+    struct candidate *candidate;
+    struct gate_verdict *verdict;
+    const struct qb_type *type;
+    uint64_t seed;
+
+    size_t m, n, k;
+    uint8_t *blocks; /* n rows: Gaussian at first */
+    float *x;        /* [m][k]: integers that no rounding changes, at first */
+    bool x_rounds;   /* set it if x no longer is such */
+    size_t threads, skew;
+};
+
+/* Replaces the product by a fresh one of this shape, on one thread. */
+bool trial_begin(struct trial *trial, size_t m, size_t n, size_t k);
+void trial_end(struct trial *trial);
+
+/* Leaves the output in candidate->y. */
+bool trial_run(const struct trial *trial);
+
+#endif
