@@ -13,6 +13,8 @@ static const struct command {
 } commands[] = {
     {"gemm", command_sibling, "time checked matrix products by type, shape and thread count"},
     {"load", command_sibling, "time checked loads of a model, and profile their memory"},
+    {"check", command_check, "put a backend through the gate and the corner cases, untimed"},
+    {"machine", command_machine, "measure read bandwidth and the f32 and int8 peaks"},
     {"inspect", command_inspect, "list a model's metadata and tensors"},
     {"dequantize", command_dequantize, "write a model again with every tensor as F32"},
     {"synth", command_synth, "write a seeded synthetic model"},

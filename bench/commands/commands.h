@@ -9,5 +9,7 @@ int command_sibling(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_dequantize(int argc, char **argv);
 int command_synth(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_machine(int argc, char **argv);
 
 #endif

@@ -1,0 +1,178 @@
+/* `quantbench check`: the gate and the corner cases over many shapes, with no timing. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "bench/commands/commands.h"
+#include "bench/gate/corners.h"
+#include "bench/gemm/prepared.h"
+
+enum { FAILURES_SHOWN = 3 }; /* for a type, after which it is given up */
+
+struct check {
+    struct worker worker;
+    struct gemm_request request;
+    uint64_t first_seed, seeds;
+    size_t passed, failed, warned, skipped;
+};
+
+/* One type's outcome so far. */
+struct tally {
+    const struct qb_type *type;
+    size_t passed, failed, skipped;
+    double worst;
+    struct qb_error why_skipped;
+};
+
+static void record(struct check *check, struct tally *tally, const char *what, bool advisory,
+                   const struct gate_verdict *verdict)
+{
+    if (verdict->outcome == GATE_PASSED) {
+        tally->passed++;
+        tally->worst = fmax(tally->worst, verdict->error_over_bound);
+    } else if (verdict->outcome == GATE_SKIPPED) {
+        tally->skipped++;
+        tally->why_skipped = verdict->reason;
+    } else {
+        *(advisory ? &check->warned : &tally->failed) += 1;
+        cli_note("%s: %s, %s: %s", advisory ? "warning" : "REJECTED", tally->type->name, what,
+                 verdict->reason.message);
+    }
+}
+
+/* Shapes around the edges of common tiles, and one as large as a real layer's row. */
+static void check_shapes(struct check *check, struct tally *tally, uint64_t seed)
+{
+    static const struct {
+        size_t n, blocks, plain_k;
+    } shapes[] = {{1, 1, 1},    {7, 3, 33},     {16, 2, 64},
+                  {33, 5, 250}, {64, 16, 1024}, {100, 18, 4096}};
+    static const size_t cases[][2] = {{1, 1},  {1, 3},  {2, 2},  {7, 1},
+                                      {16, 2}, {67, 1}, {130, 3}}; /* M, threads */
+
+    for (size_t s = 0; s < QB_COUNT(shapes) && tally->failed < FAILURES_SHOWN; s++) {
+        const struct qb_type *type = tally->type;
+        const size_t k =
+            qb_type_is_packed(type) ? shapes[s].blocks * type->block_elements : shapes[s].plain_k;
+        struct gemm_matrix matrix = {
+            .type = type, .shape = {shapes[s].n, k}, .seed = seed, .threads = 1};
+        struct gemm_prepared prepared = {
+            .worker = &check->worker, .matrix = &matrix, .request = check->request};
+        for (size_t c = 0; c < QB_COUNT(cases) && tally->failed < FAILURES_SHOWN; c++) {
+            const struct worker_request request = {
+                .operation = WORKER_CHECK, .m = cases[c][0], .threads = cases[c][1]};
+            struct worker_reply described, reply;
+            if (gemm_prepared_describe(&prepared, request.m, &described))
+                gemm_prepared_ask(&prepared, &described.plan, request, &reply);
+            else
+                reply = described;
+            char what[128];
+            snprintf(what, sizeof what,
+                     "replayed by quantbench-gemm --shapes %zux%zu --tokens %zu --threads %zu "
+                     "--seed %" PRIu64,
+                     shapes[s].n, k, request.m, request.threads, seed);
+            record(check, tally, what, false, &reply.verdict);
+        }
+        gemm_prepared_release(&prepared);
+        gemm_matrix_unload(&matrix);
+    }
+}
+
+static void check_corners(struct check *check, struct tally *tally)
+{
+    struct worker_request request = {
+        .operation = WORKER_CORNER, .type = tally->type->id, .seed = check->first_seed};
+    gemm_request_options(&check->request, request.options);
+    for (; request.corner < corner_count && tally->failed < FAILURES_SHOWN; request.corner++) {
+        struct worker_reply reply;
+        if (!corner_applies(request.corner, tally->type))
+            continue;
+        worker_ask(&check->worker, &request, &reply);
+        record(check, tally, corner_name(request.corner), corner_is_advisory(request.corner),
+               &reply.verdict);
+    }
+}
+
+static void check_type(struct check *check, const struct qb_type *type)
+{
+    struct tally tally = {.type = type};
+    for (uint64_t i = 0; i < check->seeds; i++)
+        check_shapes(check, &tally, check->first_seed + i);
+    if (tally.passed + tally.failed > 0)
+        check_corners(check, &tally);
+
+    if (tally.failed)
+        printf("%-12s REJECTED\n", type->name);
+    else if (tally.passed)
+        printf("%-12s passed %zu checks; the worst error is %.2f of its bound\n", type->name,
+               tally.passed, tally.worst);
+    else
+        cli_note("%s is skipped: %s", type->name, tally.why_skipped.message);
+    fflush(stdout);
+    check->passed += tally.passed;
+    check->failed += tally.failed;
+    check->skipped += tally.skipped;
+}
+
+static const char *choice(const char *flag, const char *text, const char *const *names,
+                          size_t count)
+{
+    return text ? names[cli_choice(flag, text, names, count)] : NULL;
+}
+
+int command_check(int argc, char **argv)
+{
+    struct {
+        const char *types, *isa, *layout, *activations, *seed, *seeds, *timeout;
+    } given = {0};
+    const struct cli_flag flags[] = {
+        {"--types", NULL, "LIST", "weight types, or all (default: the eleven usual ones)",
+         &given.types},
+        {"--isa", NULL, "TIER", "cap the instruction set", &given.isa},
+        {"--layouts", NULL, "LAYOUT", "rows, blocks or panels (default: the backend's best)",
+         &given.layout},
+        {"--activations", NULL, "TYPE", "int8, f16, bf16 or f32 (default: the backend's best)",
+         &given.activations},
+        {"--seed", NULL, "N", "the first seed (default: 1)", &given.seed},
+        {"--seeds", NULL, "N", "how many seeds to run the gate with (default: 1)", &given.seeds},
+        {"--timeout", NULL, "SECONDS",
+         "how long one call may take before it is a hang (default: 60)", &given.timeout},
+        {0},
+    };
+    cli_parse(
+        &(struct cli_command){
+            .usage = "quantbench check BACKEND [FLAG...]",
+            .summary =
+                "Puts a backend, by name or path, through the gate on many shapes and through\n"
+                "inputs that have broken other kernels. Times nothing.",
+            .flags = flags,
+            .examples =
+                "quantbench check ./mine.so\nquantbench check ggml --types q4_0,q4_k --seeds 20",
+            .min_operands = 1,
+            .max_operands = 1},
+        argc, argv);
+    const struct cli_values types =
+        given.types ? gemm_parse_types(given.types) : gemm_usual_types();
+    const struct cli_values tiers = gemm_parse_tiers(given.isa);
+    if (tiers.count > 1)
+        cli_die("--isa: check takes one tier at a time");
+    struct check check = {
+        .request = {tiers.count ? qb_tiers[tiers.values[0]]->name : NULL,
+                    choice("--layouts", given.layout, qb_layout_names, QB_LAYOUT_COUNT),
+                    choice("--activations", given.activations, qb_activation_names, QB_ACT_COUNT)},
+        .first_seed =
+            given.seed ? cli_integer("--seed", given.seed, 0, UINT64_MAX) : CLI_DEFAULT_SEED,
+        .seeds = given.seeds ? cli_integer("--seeds", given.seeds, 1, 100000) : 1,
+    };
+    worker_open(&check.worker, argv[1], gemm_parse_timeout(given.timeout));
+    for (size_t i = 0; i < types.count; i++)
+        check_type(&check, &qb_types[types.values[i]]);
+    worker_close(&check.worker);
+
+    if (check.passed + check.failed == 0)
+        cli_die("%s supports none of these types, so nothing was checked", argv[1]);
+    if (check.warned)
+        printf("%zu warning(s)\n", check.warned);
+    printf("%zu passed, %zu failed, %zu skipped\n", check.passed, check.failed, check.skipped);
+    return check.failed ? CLI_FAILED_CHECK : CLI_OK;
+}

@@ -1,0 +1,71 @@
+/* `quantbench machine`: the CPU, and its limits at each thread count. */
+#include <math.h>
+#include <stdio.h>
+
+#include "bench/commands/commands.h"
+#include "bench/gemm/options.h"
+#include "kernels/cpu.h"
+#include "profiles/roofline.h"
+
+enum { ATTEMPTS = 10 };
+
+static void print_topology(const struct qb_topology *topology)
+{
+    char features[256];
+    qb_cpu_feature_names(qb_cpu_features(), features, sizeof features);
+    printf("CPU       %s\nFeatures  %s\n", topology->cpu_model, features);
+    printf("Cores     %zu usable of %zu, %zu logical CPUs, %zu package(s), %zu NUMA node(s)\n",
+           topology->usable_cores, topology->cores, topology->cpu_count, topology->packages,
+           topology->numa_nodes);
+    printf("Caches    L1d %zu KiB, L2 %zu KiB, L3 %zu KiB\n\n", topology->l1d_bytes >> 10,
+           topology->l2_bytes >> 10, topology->l3_bytes >> 10);
+}
+
+static void print_limits(struct qb_roofline *roofline, const struct qb_tier *tier, size_t threads)
+{
+    const struct qb_probes probes = {tier->f32_peak, tier->int8_peak, tier->read};
+    struct qb_limits best = {NAN, NAN, NAN};
+    for (size_t i = 0; i < ATTEMPTS; i++) {
+        const struct qb_limits limits = qb_roofline_measure(roofline, &probes, threads);
+        best = (struct qb_limits){fmax(best.read_bytes, limits.read_bytes),
+                                  fmax(best.f32_flops, limits.f32_flops),
+                                  fmax(best.int8_flops, limits.int8_flops)};
+    }
+    printf("%-12s %7zu %10.1f %12.1f %11.1f\n", tier->name, threads, best.read_bytes / 1e9,
+           best.f32_flops / 1e9, best.int8_flops / 1e9);
+}
+
+int command_machine(int argc, char **argv)
+{
+    const char *threads_flag = NULL, *isa_flag = NULL;
+    const struct cli_flag flags[] = {
+        {"--threads", "-t", "LIST", "thread counts (default: 1, 2, 4, ... and the usable cores)",
+         &threads_flag},
+        {"--isa", NULL, "LIST", "tiers such as avx2, or all (default: the best)", &isa_flag},
+        {0},
+    };
+    cli_parse(&(struct cli_command){.usage = "quantbench machine [FLAG...]",
+                                    .summary = "Measures read bandwidth and the f32 and int8 "
+                                               "peaks, each the best of ten attempts.",
+                                    .flags = flags,
+                                    .examples = "quantbench machine --isa all --threads 1"},
+              argc, argv);
+    struct qb_topology topology;
+    struct qb_error error;
+    if (!qb_topology_open(&topology, &error))
+        cli_die("%s", error.message);
+    const struct cli_values threads = cli_threads(threads_flag, &topology);
+    const struct cli_values tiers =
+        gemm_parse_tiers(isa_flag ? isa_flag : qb_tier_best(qb_cpu_features())->name);
+
+    print_topology(&topology);
+    printf("%-12s %7s %10s %12s %11s\n", "tier", "threads", "read GB/s", "f32 GFLOP/s",
+           "int8 GOP/s");
+    struct qb_roofline roofline = {.topology = &topology};
+    for (size_t i = 0; i < tiers.count; i++)
+        for (size_t j = 0; j < threads.count; j++)
+            print_limits(&roofline, qb_tiers[tiers.values[i]], threads.values[j]);
+    qb_roofline_close(&roofline);
+    qb_topology_close(&topology);
+    return CLI_OK;
+}

@@ -1,0 +1,274 @@
+/* Which rows a run has, and which of them take turns in the same rounds. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/gemm/run.h"
+#include "bench/gemm/survey.h"
+#include "kernels/gemm.h"
+#include "kernels/memory.h"
+
+/* Matrices of one shape whose rows share rounds. Most types go alone, to bound the memory. */
+struct family {
+    struct gemm_matrix *matrices[3];
+    size_t count;
+    double share;
+    bool with_default_peers;
+};
+
+static const char *name_at(const struct cli_values *list, size_t i, const char *const *names)
+{
+    return list->count ? names[list->values[i]] : NULL;
+}
+
+static struct gemm_prepared *find_prepared(struct gemm_run *run, struct gemm_prepared wanted)
+{
+    for (size_t i = run->prepared.count; i-- > 0;) {
+        struct gemm_prepared *known = run->prepared.items[i];
+        if (known->matrix == wanted.matrix && known->worker == wanted.worker &&
+            known->cold_bytes == wanted.cold_bytes &&
+            known->request.layout == wanted.request.layout &&
+            known->request.activations == wanted.request.activations)
+            return known;
+    }
+    struct gemm_prepared *made = gemm_list_add(&run->prepared, sizeof *made);
+    *made = wanted;
+    return made;
+}
+
+/* Asks the backend about a small matrix of the same type, since a row's name says which activations
+ * it uses, and has to be known before any weights are read. */
+static bool sound_out(const struct gemm_prepared *wanted, size_t m, struct worker_reply *reply)
+{
+    struct gemm_matrix small = {
+        .type = wanted->matrix->type, .shape = {32, QB_MAX_BLOCK_ELEMENTS}, .threads = 1};
+    struct gemm_prepared prepared = {
+        .worker = wanted->worker, .matrix = &small, .request = wanted->request};
+    const bool described = gemm_prepared_describe(&prepared, m, reply);
+    gemm_prepared_release(&prepared);
+    gemm_matrix_unload(&small);
+    return described;
+}
+
+/* `row` has all but its weights and threads. Nobody asked for an `optional` row, so it is left out
+ * rather than skipped. */
+static void add_thread_counts(struct gemm_row row, struct gemm_prepared wanted, bool optional,
+                              double share, const char *group)
+{
+    struct gemm_run *run = row.run;
+    struct worker_reply reply;
+    const bool described = sound_out(&wanted, row.m, &reply);
+    if (optional && reply.verdict.outcome == GATE_SKIPPED)
+        return;
+    const char *activations =
+        wanted.request.activations ? wanted.request.activations
+        : described                ? candidate_rounding_names[reply.plan.x]
+                    : qb_activation_names[qb_default_activations(wanted.matrix->type)];
+    row.prepared = find_prepared(run, wanted);
+    /* A peer is timed at its best, which is not always with its own layout. */
+    if (described && !row.backend->is_native && !wanted.request.layout &&
+        strcmp(reply.plan.layout, "rows") != 0) {
+        wanted.request.layout = qb_layout_names[QB_LAYOUT_ROWS];
+        row.rival = find_prepared(run, wanted);
+    }
+    for (size_t i = 0; i < run->session.threads.count; i++) {
+        struct gemm_row *added = gemm_list_add(&run->rows, sizeof *added);
+        *added = row;
+        added->threads = run->session.threads.values[i];
+        gemm_add_row(added, activations, group);
+        if (added->self && share > 0)
+            lb_key_double(added->self, "work_share", share);
+    }
+}
+
+/* Unless told, a backend uses its best activations. Ours also shows int8 weights with f16 ones, and
+ * rounds to bf16 for the bf16 case, as a bf16 GEMM does. */
+static size_t list_activations(const struct gemm_row *row, const struct gemm_matrix *matrix,
+                               const char **names)
+{
+    const struct gemm_options *options = &row->run->options;
+    size_t count = 0;
+    for (; count < qb_max(options->activations.count, 1); count++)
+        names[count] = name_at(&options->activations, count, qb_activation_names);
+    if (options->activations.count || options->scorecard || !row->backend->is_native)
+        return count;
+    if (matrix->type->id == QB_Q8_0)
+        names[count++] = qb_activation_names[QB_ACT_F16];
+    if (matrix->type->id == QB_BF16)
+        names[count++] = qb_activation_names[QB_ACT_BF16];
+    return count;
+}
+
+static void add_variants(struct gemm_row row, struct gemm_matrix *matrix, double share,
+                         const char *group)
+{
+    const struct gemm_options *options = &row.run->options;
+    const bool optional =
+        !row.backend->is_native && (options->backends.count == 0 || options->scorecard);
+    const char *activations[CLI_MAX_ITEMS];
+    const size_t activation_count = list_activations(&row, matrix, activations);
+    for (size_t layout = 0; layout < qb_max(options->layouts.count, 1); layout++) {
+        for (size_t a = 0; a < activation_count; a++) {
+            const struct gemm_prepared wanted = {
+                .worker = &row.backend->worker,
+                .matrix = matrix,
+                .request = {row.backend->cap ? row.backend->cap->name : NULL,
+                            name_at(&options->layouts, layout, qb_layout_names), activations[a]},
+                .cold_bytes =
+                    row.cache == GEMM_COLD ? qb_uncached_bytes(&row.run->session.topology) : 0,
+            };
+            add_thread_counts(row, wanted, optional, share, group);
+        }
+    }
+}
+
+static void add_group(struct gemm_run *run, const struct family *family, size_t m,
+                      enum gemm_cache cache)
+{
+    char group[32];
+    snprintf(group, sizeof group, "%zu", run->rows.count);
+    for (size_t i = 0; i < family->count; i++) {
+        for (struct gemm_backend *backend = run->backends;
+             backend < run->backends + run->backend_count; backend++) {
+            if (backend->is_native || run->options.backends.count || family->with_default_peers)
+                add_variants(
+                    (struct gemm_row){.run = run, .backend = backend, .m = m, .cache = cache},
+                    family->matrices[i], family->share, group);
+        }
+    }
+}
+
+static void add_family(struct gemm_run *run, const struct family *family,
+                       const struct cli_values *tokens)
+{
+    const struct cli_values *caches = &run->options.caches;
+    for (const size_t *m = tokens->values; m < tokens->values + tokens->count; m++) {
+        for (size_t i = 0; i < caches->count; i++)
+            add_group(run, family, *m, (enum gemm_cache)caches->values[i]);
+        if (caches->count == 0)
+            add_group(run, family, *m,
+                      *m == 1 || (run->options.scorecard && *m <= 32) ? GEMM_COLD : GEMM_HOT);
+    }
+    for (size_t i = 0; i < family->count && !run->options.scorecard; i++)
+        gemm_add_conversions(run, family->matrices[i]);
+}
+
+static void note_conversion(struct gemm_run *run, const struct gemm_matrix *matrix)
+{
+    const struct qb_type *from = matrix->source ? matrix->source->tensor.type : matrix->type;
+    if (from != matrix->type && qb_type_is_packed(from))
+        lb_set_context(run->session.suite, "model_note",
+                       "some types were converted from weights that were already quantized: their "
+                       "speed is real, but they are no more accurate than their source");
+}
+
+/* A type that nobody asked for is left out if the shape does not allow it. */
+static void add_member(struct gemm_run *run, struct family *family, const struct surveyed *shape,
+                       const struct qb_type *type)
+{
+    const struct gemm_matrix wanted = {.type = type,
+                                       .shape = shape->shape,
+                                       .model = &run->session.model,
+                                       .source = survey_source(shape, type),
+                                       .seed = run->session.seed,
+                                       .threads = run->session.topology.usable_cores};
+    struct qb_error why_not;
+    if (!run->options.types.count && !gemm_matrix_is_possible(&wanted, &why_not))
+        return;
+    struct gemm_matrix *matrix = gemm_list_add(&run->matrices, sizeof *matrix);
+    *matrix = wanted;
+    note_conversion(run, matrix);
+    family->matrices[family->count++] = matrix;
+}
+
+static void add_type(struct cli_values *types, const struct qb_type *type)
+{
+    for (size_t i = 0; i < types->count; i++)
+        if (&qb_types[types->values[i]] == type)
+            return;
+    types->values[types->count++] = (size_t)(type - qb_types);
+}
+
+/* Every shape is measured as stored, and as Q8_0 and F16. A `main` one gets all the usual types. */
+static struct cli_values types_for(const struct gemm_run *run, const struct surveyed *shape,
+                                   bool main)
+{
+    if (run->options.types.count)
+        return run->options.types;
+    struct cli_values types = main ? gemm_usual_types() : gemm_parse_types("q8_0,f16");
+    for (size_t i = 0; i < shape->tensor_count; i++)
+        add_type(&types, shape->tensors[i]->tensor.type);
+    return types;
+}
+
+static void add_shape(struct gemm_run *run, const struct surveyed *shape, bool main)
+{
+    struct cli_values tokens = run->options.tokens;
+    if (tokens.count == 0)
+        tokens = (struct cli_values){shape->is_head ? 1 : 2, {1, 512}};
+    const struct cli_values types = types_for(run, shape, main);
+    const struct family empty = {.share = shape->share, .with_default_peers = main};
+
+    /* Q8_0 against F16 is the headline, so those two are timed in the same rounds. */
+    struct family headline = empty, others[CLI_MAX_ITEMS];
+    for (size_t i = 0; i < types.count; i++) {
+        const struct qb_type *type = &qb_types[types.values[i]];
+        others[i] = empty;
+        add_member(run, type->id == QB_Q8_0 || type->id == QB_F16 ? &headline : &others[i], shape,
+                   type);
+    }
+    add_family(run, &headline, &tokens);
+    for (size_t i = 0; i < types.count; i++)
+        add_family(run, &others[i], &tokens);
+}
+
+/* The shape on which a published bf16 GEMM was fast and wrong, with f16 and f32 as controls. */
+static void add_bf16_case(struct gemm_run *run)
+{
+    const struct surveyed shape = {.shape = {1024, 512}};
+    struct family family = {.with_default_peers = true};
+    add_member(run, &family, &shape, qb_type_by_id(QB_BF16));
+    add_member(run, &family, &shape, qb_type_by_id(QB_F16));
+    add_member(run, &family, &shape, qb_type_by_id(QB_F32));
+    add_group(run, &family, 64, GEMM_HOT);
+}
+
+static void add_given_shape(struct gemm_run *run, struct gemm_shape shape,
+                            const struct surveyed *shapes, size_t count)
+{
+    struct qb_error known = {""};
+    for (size_t i = 0; i < count; i++) {
+        if (shapes[i].shape.n == shape.n && shapes[i].shape.k == shape.k) {
+            add_shape(run, &shapes[i], true);
+            return;
+        }
+        qb_error_set(&known, "%s %zux%zu", known.message, shapes[i].shape.n, shapes[i].shape.k);
+    }
+    if (count > 0)
+        cli_die("--shapes: %s has no %zux%zu matrix; it has%s", run->session.model_path, shape.n,
+                shape.k, known.message);
+    add_shape(run, &(struct surveyed){.shape = shape}, true);
+}
+
+void gemm_add_cases(struct gemm_run *run)
+{
+    const struct gemm_options *options = &run->options;
+    struct surveyed *shapes = NULL;
+    size_t count = 0;
+    if (run->session.model_flag || options->shape_count == 0) {
+        cli_session_open_model(&run->session);
+        count = survey_model(&run->session.model, &shapes);
+        if (count == 0)
+            cli_die("%s has no weight matrix to multiply", run->session.model_path);
+    }
+    for (size_t i = 0; i < options->shape_count; i++)
+        add_given_shape(run, options->shapes[i], shapes, count);
+    if (options->shape_count == 0) {
+        const size_t main = count > 1 && shapes[0].is_head ? 1 : 0;
+        for (size_t i = 0; i < count; i++)
+            add_shape(run, &shapes[i], i == main);
+        if (!options->types.count && !options->tokens.count && !options->caches.count)
+            add_bf16_case(run);
+    }
+    free(shapes);
+}

@@ -1,0 +1,44 @@
+/* quantbench-gemm's own flags. An empty list means that the flag was not given. */
+#ifndef QB_BENCH_GEMM_OPTIONS_H
+#define QB_BENCH_GEMM_OPTIONS_H
+
+#include "bench/cli/session.h"
+#include "kernels/tier.h"
+
+enum { GEMM_MAX_TOKENS = 65536, GEMM_MAX_EXTENT = 1 << 24 };
+
+enum gemm_cache { GEMM_HOT, GEMM_COLD, GEMM_CACHE_COUNT };
+
+extern const char *const gemm_cache_names[GEMM_CACHE_COUNT];
+
+struct gemm_shape {
+    size_t n, k;
+};
+
+struct gemm_options {
+    struct cli_values types;       /* indices in qb_types */
+    struct cli_values tiers;       /* indices in qb_tiers */
+    struct cli_values activations; /* of enum qb_activations */
+    struct cli_values layouts;     /* of enum qb_layout */
+    struct cli_values caches;      /* of enum gemm_cache */
+    struct cli_values tokens;
+    struct gemm_shape shapes[CLI_MAX_ITEMS];
+    size_t shape_count;
+    struct cli_list backends;
+    double timeout;
+    bool scorecard;
+};
+
+/* Exits on a mistake. */
+void gemm_parse_options(struct cli_session *session, int argc, char **argv,
+                        struct gemm_options *options);
+
+/* The values of --types, --isa and --timeout, which may be NULL. */
+struct cli_values gemm_parse_types(const char *text);
+struct cli_values gemm_parse_tiers(const char *text);
+double gemm_parse_timeout(const char *text);
+
+/* The eleven types that are measured unless others are named, Q8_0 and F16 first. */
+struct cli_values gemm_usual_types(void);
+
+#endif

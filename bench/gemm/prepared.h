@@ -1,0 +1,39 @@
+/* A matrix as one backend holds it in its worker. It is prepared when first needed, and again if
+ * the worker has died since. Functions that return false have put the reason in reply->verdict. */
+#ifndef QB_BENCH_GEMM_PREPARED_H
+#define QB_BENCH_GEMM_PREPARED_H
+
+#include "bench/gemm/matrix.h"
+#include "bench/worker/worker.h"
+
+/* What a backend is asked for. NULL leaves the choice to it. */
+struct gemm_request {
+    const char *isa, *layout, *activations;
+};
+
+/* Set the first four; zero the rest. */
+struct gemm_prepared {
+    struct worker *worker;
+    struct gemm_matrix *matrix;
+    struct gemm_request request;
+    size_t cold_bytes; /* calls take turns on this many bytes of copies; 0 for a single one */
+
+    bool ready;
+    unsigned life;
+    size_t number, copies, users;
+    struct worker_prepare_cost cost;
+};
+
+/* As qb_host.options has them. */
+void gemm_request_options(const struct gemm_request *request, char options[CANDIDATE_OPTIONS]);
+
+/* Gives reply->plan. A backend that would not do as requested is skipped. */
+bool gemm_prepared_describe(struct gemm_prepared *prepared, size_t m, struct worker_reply *reply);
+
+/* Sends a WORKER_CHECK or a WORKER_TIME, adding the weights and the key for `plan`. */
+bool gemm_prepared_ask(struct gemm_prepared *prepared, const struct candidate_plan *plan,
+                       struct worker_request request, struct worker_reply *reply);
+
+void gemm_prepared_release(struct gemm_prepared *prepared);
+
+#endif

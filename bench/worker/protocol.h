@@ -1,0 +1,51 @@
+/* What a benchmark program and its workers say to each other: one request, then one reply.
+ *
+ * A worker is `quantbench-worker PLUGIN`. It holds one backend, and runs the gate and the clock
+ * next to it. Weights and answer keys reach it through shared memory, which it can only read. */
+#ifndef QB_BENCH_WORKER_PROTOCOL_H
+#define QB_BENCH_WORKER_PROTOCOL_H
+
+#include "bench/gate/gate.h"
+
+/* The descriptors that a worker starts with. The pulse is one shared word that counts calls into
+ * the backend, which tells a long run from a hang. */
+enum { WORKER_SOCKET = 3, WORKER_PULSE = 4, WORKER_MEMORY = 5 };
+
+enum worker_operation {
+    WORKER_IDENTIFY, /* gives name and version; a rejection means that the file is no plug-in */
+    WORKER_PREPARE, /* options, type, n, k, copies, shared: the blocks; gives weights and prepare */
+    WORKER_DESCRIBE, /* weights, m; gives plan */
+    WORKER_CHECK,    /* weights, m, threads, shared: the key */
+    WORKER_TIME,     /* the same, and seed, warm_ups, calls; gives timing */
+    WORKER_RELEASE,  /* weights */
+    WORKER_CORNER,   /* options, type, corner, seed */
+};
+
+struct worker_request {
+    enum worker_operation operation;
+    char options[CANDIDATE_OPTIONS];
+    uint32_t type;
+    size_t n, k, copies;
+    size_t shared_offset, shared_bytes;
+    size_t weights; /* as WORKER_PREPARE numbered them */
+    size_t m, threads, corner, warm_ups;
+    uint64_t seed, calls;
+};
+
+struct worker_prepare_cost {
+    double seconds;
+    bool heap_measured;
+    uint64_t peak_bytes, kept_bytes;
+};
+
+struct worker_reply {
+    struct gate_verdict verdict;
+    bool dying; /* the worker ends after this reply */
+    char name[64], version[128];
+    size_t weights;
+    struct worker_prepare_cost prepare;
+    struct candidate_plan plan;
+    struct gate_timing timing;
+};
+
+#endif

@@ -1,0 +1,135 @@
+#include "bench/worker/service.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "bench/cli/flags.h"
+#include "bench/gate/corners.h"
+#include "profiles/heap.h"
+
+struct opened {
+    struct candidate candidate;
+    struct opened *next;
+};
+
+static struct candidate *candidate_for(struct service *service, const char *options,
+                                       struct gate_verdict *verdict)
+{
+    for (struct opened *opened = service->opened; opened; opened = opened->next)
+        if (strcmp(opened->candidate.options, options) == 0)
+            return &opened->candidate;
+    struct opened *opened = cli_allocate(1, sizeof *opened);
+    *opened = (struct opened){service->blank, service->opened};
+    if (!candidate_open(&opened->candidate, service->backend, options, verdict)) {
+        free(opened);
+        return NULL;
+    }
+    service->opened = opened;
+    return &opened->candidate;
+}
+
+static size_t free_entry(struct service *service)
+{
+    for (size_t i = 0; i < service->weights_count; i++)
+        if (!service->weights[i].candidate)
+            return i;
+    service->weights =
+        reallocarray(service->weights, service->weights_count + 1, sizeof *service->weights);
+    if (!service->weights)
+        cli_die("out of memory");
+    return service->weights_count++;
+}
+
+static void prepare(struct service *service, const struct worker_request *request, void *blocks,
+                    struct worker_reply *reply)
+{
+    struct candidate *candidate = candidate_for(service, request->options, &reply->verdict);
+    struct qb_tensor matrix;
+    if (!candidate || !qb_matrix_init(&matrix, qb_type_by_id(request->type), QB_LAYOUT_ROWS,
+                                      request->n, request->k, &reply->verdict.reason))
+        return;
+    matrix.data = blocks;
+    reply->weights = free_entry(service);
+    struct candidate_weights *weights = &service->weights[reply->weights];
+    if (!candidate_prepare(candidate, &matrix, request->copies, 0, weights, &reply->verdict)) {
+        candidate_release(weights);
+        return;
+    }
+    reply->prepare.seconds = weights->prepare_seconds;
+    struct qb_heap_bytes heap;
+    if (candidate_profile_prepare(candidate, &matrix, &heap))
+        reply->prepare =
+            (struct worker_prepare_cost){weights->prepare_seconds, true, heap.peak, heap.live};
+}
+
+static void answer(struct service *service, const struct worker_request *request, void *shared,
+                   struct worker_reply *reply)
+{
+    const struct qb_backend *backend = service->backend;
+    struct gate_verdict *verdict = &reply->verdict;
+    struct gate_case subject = {NULL, shared, request->m, request->threads};
+    if (request->weights < service->weights_count)
+        subject.weights = &service->weights[request->weights];
+    struct candidate *candidate;
+
+    switch (request->operation) {
+    case WORKER_IDENTIFY:
+        snprintf(reply->name, sizeof reply->name, "%s", backend->name);
+        snprintf(reply->version, sizeof reply->version, "%s",
+                 backend->version ? backend->version : "unknown");
+        break;
+    case WORKER_PREPARE:
+        prepare(service, request, shared, reply);
+        break;
+    case WORKER_DESCRIBE:
+        candidate_describe(subject.weights, request->m, &reply->plan, verdict);
+        break;
+    case WORKER_CHECK:
+        gate_check(&subject, verdict);
+        break;
+    case WORKER_TIME:
+        gate_time(&subject, request->seed, request->warm_ups, request->calls, &reply->timing,
+                  verdict);
+        break;
+    case WORKER_RELEASE:
+        candidate_release(subject.weights);
+        break;
+    case WORKER_CORNER:
+        candidate = candidate_for(service, request->options, verdict);
+        if (candidate)
+            corner_run(request->corner, candidate, qb_type_by_id(request->type), request->seed,
+                       verdict);
+        break;
+    }
+}
+
+void service_answer(struct service *service, const struct worker_request *request,
+                    struct worker_reply *reply)
+{
+    void *shared = NULL;
+    if (request->shared_bytes)
+        shared = mmap(NULL, request->shared_bytes, PROT_READ, MAP_SHARED, WORKER_MEMORY,
+                      (off_t)request->shared_offset);
+    if (shared == MAP_FAILED) {
+        (void)gate_skip(&reply->verdict, "the worker cannot map %zu bytes", request->shared_bytes);
+        return;
+    }
+    answer(service, request, shared, reply);
+    if (shared)
+        munmap(shared, request->shared_bytes);
+}
+
+void service_close(struct service *service)
+{
+    for (size_t i = 0; i < service->weights_count; i++)
+        candidate_release(&service->weights[i]);
+    free(service->weights);
+    while (service->opened) {
+        struct opened *opened = service->opened;
+        service->opened = opened->next;
+        candidate_close(&opened->candidate);
+        free(opened);
+    }
+}
