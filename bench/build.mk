@@ -9,4 +9,4 @@ $(BUILD)/bin/%: $(BUILD)/obj/bench/%.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
 
-include bench/cli/build.mk bench/load/build.mk
+include bench/cli/build.mk bench/load/build.mk bench/run/build.mk

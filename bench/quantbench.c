@@ -11,10 +11,12 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"bench", command_bench, "measure, check, plot and summarize a model: start here"},
     {"gemm", command_sibling, "time checked matrix products by type, shape and thread count"},
     {"load", command_sibling, "time checked loads of a model, and profile their memory"},
     {"check", command_check, "put a backend through the gate and the corner cases, untimed"},
     {"machine", command_machine, "measure read bandwidth and the f32 and int8 peaks"},
+    {"plots", command_plots, "draw and summarize the results of a run again"},
     {"inspect", command_inspect, "list a model's metadata and tensors"},
     {"dequantize", command_dequantize, "write a model again with every tensor as F32"},
     {"synth", command_synth, "write a seeded synthetic model"},

@@ -11,6 +11,8 @@
 enum cli_status { CLI_OK, CLI_FAILED_CHECK, CLI_BAD_INPUT };
 enum { CLI_MAX_ITEMS = 64 };
 
+/* Prints one line to standard output, with control bytes escaped. */
+void cli_say(const char *format, ...) QB_PRINTF(1, 2);
 /* Prints one line to standard error, after the program's name, with control bytes escaped. */
 void cli_note(const char *format, ...) QB_PRINTF(1, 2);
 /* The same, then exits with CLI_BAD_INPUT. */

@@ -1,4 +1,4 @@
-/* What the programs say on standard error. */
+/* What the programs say, a line at a time. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@ static int control_bytes(const unsigned char *text)
     return text[0] < 0x20 || text[0] == 0x7F;
 }
 
-QB_PRINTF(1, 0) static void note(const char *format, va_list arguments)
+QB_PRINTF(2, 0) static void print_line(FILE *stream, const char *format, va_list arguments)
 {
     char message[MAX_MESSAGE], escaped[4 * MAX_MESSAGE], *out = escaped;
     vsnprintf(message, sizeof message, format, arguments);
@@ -28,14 +28,25 @@ QB_PRINTF(1, 0) static void note(const char *format, va_list arguments)
             out += sprintf(out, "\\x%02X", *at++);
     }
     *out = '\0';
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, escaped);
+    if (stream == stderr)
+        fprintf(stream, "%s: %s\n", program_invocation_short_name, escaped);
+    else
+        fprintf(stream, "%s\n", escaped);
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stdout, format, arguments);
+    va_end(arguments);
 }
 
 void cli_note(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    note(format, arguments);
+    print_line(stderr, format, arguments);
     va_end(arguments);
 }
 
@@ -43,7 +54,7 @@ void cli_die(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    note(format, arguments);
+    print_line(stderr, format, arguments);
     va_end(arguments);
     /* Not exit(): what the caller still holds is no leak for a sanitizer to report. */
     fflush(NULL);

@@ -6,6 +6,8 @@
 /* Becomes the program quantbench-NAME beside this one. */
 int command_sibling(int argc, char **argv);
 
+int command_bench(int argc, char **argv);
+int command_plots(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_dequantize(int argc, char **argv);
 int command_synth(int argc, char **argv);

@@ -1,0 +1,102 @@
+/* quantbench bench: every benchmark program, then the plots and the summary. */
+#include <unistd.h>
+
+#include "bench/cli/flags.h"
+#include "bench/cli/session.h"
+#include "bench/commands/commands.h"
+#include "bench/run/run.h"
+
+struct request {
+    const char *model_flag, *threads_flag, *seed_flag, *backends, *quick, *folder;
+};
+
+/* The programs check these too, but by then there is a folder, and minutes may have gone. */
+static void check_request(const struct request *request)
+{
+    if (request->threads_flag)
+        cli_integers("--threads", request->threads_flag, 1, CLI_MAX_THREADS);
+    if (request->seed_flag)
+        cli_integer("--seed", request->seed_flag, 0, UINT64_MAX);
+    if (request->model_flag) {
+        struct qb_gguf model;
+        struct qb_error error;
+        if (!qb_gguf_open(&model, request->model_flag, &error))
+            cli_die("%s", error.message);
+        qb_gguf_close(&model);
+    }
+}
+
+static int measure(const struct request *request, enum run_program program, const char *folder)
+{
+    struct run_path out = run_result_path(folder, program);
+    const char *const flags[][2] = {
+        {"--benchmark_out", out.text},
+        {"--benchmark_out_format", "json"},
+        {"--model", request->model_flag},
+        {"--threads", request->threads_flag},
+        {"--seed", request->seed_flag},
+        {"--backends", program == RUN_GEMM ? request->backends : NULL},
+        {"--benchmark_min_time", request->quick ? "1x" : NULL},
+        {"--benchmark_min_warmup_time", request->quick ? "0.001" : NULL},
+        {"--benchmark_repetitions", request->quick ? "2" : NULL},
+    };
+    const char *arguments[2 * QB_COUNT(flags) + 1] = {NULL}, **end = arguments;
+    for (size_t i = 0; i < QB_COUNT(flags); i++) {
+        if (flags[i][1]) {
+            *end++ = flags[i][0];
+            *end++ = flags[i][1];
+        }
+    }
+    int status = run_execute(program, arguments);
+    if (status <= CLI_FAILED_CHECK && access(out.text, F_OK) != 0) {
+        cli_note("quantbench-%s wrote no results", run_programs[program]);
+        return CLI_BAD_INPUT;
+    }
+    return status;
+}
+
+int command_bench(int argc, char **argv)
+{
+    struct request request = {.folder = "results/latest"};
+    const struct cli_flag flags[] = {
+        CLI_SESSION_FLAGS(request),
+        {"--backends", NULL, "LIST",
+         "GEMM backends (default: native, and the peers that are built)", &request.backends},
+        {"--quick", NULL, NULL, "a short run with rough times, for CI; every case is still checked",
+         &request.quick},
+        {"--output", "-o", "DIR",
+         "where the results and plots go (default: results/latest); an earlier run there is kept "
+         "under its date",
+         &request.folder},
+        {0},
+    };
+    cli_parse(
+        &(struct cli_command){
+            .usage = "quantbench bench [FLAG...]",
+            .summary = "Times and checks a model's matrix products and its loading, then plots and "
+                       "summarizes them.",
+            .flags = flags,
+            .examples = "quantbench bench\n"
+                        "quantbench bench --model model.gguf --threads 1,4,8 -o results/mine"},
+        argc, argv);
+    check_request(&request);
+
+    struct run_path gathered = run_begin(request.folder);
+    int worst = CLI_OK;
+    for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++) {
+        int status = measure(&request, program, gathered.text);
+        if (status > CLI_FAILED_CHECK) {
+            run_abandon(gathered.text);
+            return status;
+        }
+        worst = status > worst ? status : worst;
+        fputc('\n', stderr);
+    }
+    run_commit(request.folder, gathered.text);
+
+    struct qb_results results = {0};
+    run_read(&results, request.folder);
+    int status = run_present(&results, request.folder);
+    qb_results_free(&results);
+    return status > worst ? status : worst;
+}

@@ -1,0 +1,71 @@
+/* Running a benchmark program that lies beside this one. */
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bench/cli/flags.h"
+#include "bench/cli/paths.h"
+#include "bench/libbench/libbench.h"
+#include "bench/run/run.h"
+
+static volatile sig_atomic_t child, interruption;
+
+/* The program saves its finished rows and exits; this one waits for that. */
+static void pass_on(int number)
+{
+    interruption = number;
+    if (child)
+        kill(child, number);
+}
+
+static void handle_signals(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+/* Returns 0, or an errno. */
+static int start(char *path, const char *const *arguments, pid_t *process)
+{
+    char *words[CLI_MAX_ITEMS] = {path};
+    for (size_t i = 0; arguments[i] && i + 2 < QB_COUNT(words); i++)
+        words[i + 1] = (char *)arguments[i];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    int cause = posix_spawn(process, path, &actions, NULL, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+int run_execute(enum run_program program, const char *const *arguments)
+{
+    char name[NAME_MAX], path[PATH_MAX];
+    snprintf(name, sizeof name, "quantbench-%s", run_programs[program]);
+    cli_program_path(name, path);
+
+    pid_t process;
+    int status = 0;
+    handle_signals(pass_on);
+    int cause = start(path, arguments, &process);
+    if (!cause) {
+        child = process;
+        if (interruption)
+            kill(process, interruption);
+        cause = waitpid(process, &status, 0) < 0 ? errno : 0;
+        child = 0;
+    }
+    handle_signals(SIG_DFL);
+
+    if (interruption)
+        return LB_EXIT_SIGNAL + interruption;
+    if (!cause && WIFEXITED(status))
+        return WEXITSTATUS(status);
+    cli_note("%s %s: %s", cause ? "cannot run" : "lost", path,
+             cause ? strerror(cause) : strsignal(WTERMSIG(status)));
+    return CLI_BAD_INPUT;
+}

@@ -1,0 +1,133 @@
+/* Where a run's files go. The folder may be anyone's, so only files of known names are moved. */
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "bench/cli/flags.h"
+#include "bench/run/run.h"
+#include "plots/figures.h"
+
+const char *const run_programs[] = {[RUN_GEMM] = "gemm", [RUN_LOAD] = "load"};
+
+struct run_path run_join(const char *folder, const char *name)
+{
+    struct run_path path;
+    size_t length = strlen(folder);
+    const char *slash = length && folder[length - 1] == '/' ? "" : "/";
+    if (snprintf(path.text, sizeof path.text, "%s%s%s", folder, slash, name) >= PATH_MAX)
+        cli_die("the path of %s would be longer than %d bytes", name, PATH_MAX - 1);
+    return path;
+}
+
+struct run_path run_result_path(const char *folder, enum run_program program)
+{
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, "%s.json", run_programs[program]);
+    return run_join(folder, name);
+}
+
+void run_make_folder(const char *folder)
+{
+    if (!folder[0])
+        cli_die("the output folder's name is empty");
+    struct run_path path = run_join(folder, "");
+    for (char *slash = path.text; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(path.text, 0777) != 0 && errno != EEXIST)
+            cli_die("cannot create the folder %s: %s", path.text, strerror(errno));
+        *slash = '/';
+    }
+    if (access(path.text, W_OK | X_OK) != 0)
+        cli_die("cannot write to the folder %s: %s", folder, strerror(errno));
+}
+
+/* A new folder named after a moment. On failure, errno says why. */
+static bool make_dated_folder(const char *parent, const char *prefix, time_t moment,
+                              struct run_path *path)
+{
+    struct tm local;
+    char date[32], name[NAME_MAX];
+    strftime(date, sizeof date, "%Y-%m-%d_%H-%M-%S", localtime_r(&moment, &local));
+    for (int attempt = 1;; attempt++) {
+        snprintf(name, sizeof name, attempt == 1 ? "%s%s" : "%s%s_%d", prefix, date, attempt);
+        *path = run_join(parent, name);
+        if (mkdir(path->text, 0777) == 0)
+            return true;
+        if (errno != EEXIST)
+            return false;
+    }
+}
+
+struct run_path run_begin(const char *folder)
+{
+    struct run_path gathered;
+    run_make_folder(folder);
+    if (!make_dated_folder(folder, "unfinished_", time(NULL), &gathered))
+        cli_die("cannot write to the folder %s: %s", folder, strerror(errno));
+    return gathered;
+}
+
+static void move_if_there(const char *from, const char *to)
+{
+    if (rename(from, to) != 0 && errno != ENOENT)
+        cli_die("cannot move %s to %s: %s", from, to, strerror(errno));
+}
+
+static void move_run(const char *from, const char *to)
+{
+    for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++)
+        move_if_there(run_result_path(from, program).text, run_result_path(to, program).text);
+    for (size_t i = 0; i < QB_FIGURE_COUNT; i++)
+        move_if_there(run_join(from, qb_figures[i].file).text,
+                      run_join(to, qb_figures[i].file).text);
+}
+
+static bool find_run_date(const char *folder, time_t *date)
+{
+    struct stat file;
+    for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++) {
+        if (stat(run_result_path(folder, program).text, &file) == 0) {
+            *date = file.st_mtime;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Earlier runs go beside a folder named "latest", if a rename can reach there, and inside any
+ * other. */
+static struct run_path history_folder(const char *folder)
+{
+    struct run_path name = run_join(folder, ""), parent = name;
+    const char *above = dirname(parent.text);
+    struct stat inner, outer;
+    bool beside = strcmp(basename(name.text), "latest") == 0 && stat(folder, &inner) == 0 &&
+                  stat(above, &outer) == 0 && inner.st_dev == outer.st_dev &&
+                  access(above, W_OK) == 0;
+    return run_join(beside ? above : folder, "");
+}
+
+void run_commit(const char *folder, const char *gathered)
+{
+    time_t date;
+    if (find_run_date(folder, &date)) {
+        struct run_path kept;
+        if (!make_dated_folder(history_folder(folder).text, "", date, &kept))
+            cli_die("cannot create %s for the earlier run: %s; the new one is in %s", kept.text,
+                    strerror(errno), gathered);
+        move_run(folder, kept.text);
+        cli_note("the earlier run is now in %s", kept.text);
+    }
+    move_run(gathered, folder);
+    rmdir(gathered);
+}
+
+void run_abandon(const char *gathered)
+{
+    if (rmdir(gathered) != 0)
+        cli_note("the run did not finish; what it measured is in %s", gathered);
+}

@@ -1,0 +1,50 @@
+/* A whole run: the benchmark programs' result files in one folder, with plots and a summary.
+ * These functions exit on bad input. */
+#ifndef QB_BENCH_RUN_RUN_H
+#define QB_BENCH_RUN_RUN_H
+
+#include <limits.h>
+
+#include "plots/results.h"
+
+/* ---- Folders ---- */
+
+/* "gemm" and the like: quantbench-NAME writes NAME.json. */
+enum run_program { RUN_GEMM, RUN_LOAD, RUN_PROGRAM_COUNT };
+extern const char *const run_programs[RUN_PROGRAM_COUNT];
+
+struct run_path {
+    char text[PATH_MAX];
+};
+struct run_path run_join(const char *folder, const char *name);
+struct run_path run_result_path(const char *folder, enum run_program program);
+
+/* Creates a folder and its parents. */
+void run_make_folder(const char *folder);
+
+/* A new run gathers in a folder of its own inside `folder`, so an earlier one stays as it is. */
+struct run_path run_begin(const char *folder);
+/* Files the earlier run under its date, and puts the new one in its place. */
+void run_commit(const char *folder, const char *gathered);
+/* Says where the results so far are, or removes `gathered` if there are none. */
+void run_abandon(const char *gathered);
+
+/* ---- Programs ---- */
+
+/* Runs quantbench-NAME with these arguments, which end with NULL. Its table goes to standard error,
+ * and SIGINT and SIGTERM are passed on to it. Returns its exit status, or 128 plus such a signal.
+ */
+int run_execute(enum run_program program, const char *const *arguments);
+
+/* ---- Presenting results ---- */
+
+/* Adds a result file, or those of a folder. */
+void run_read(struct qb_results *results, const char *path);
+
+/* Draws the plots into a folder and prints the summary. Returns the exit status. */
+int run_present(const struct qb_results *results, const char *folder);
+
+/* Returns how many cases were rejected. */
+size_t run_summarize(const struct qb_results *results);
+
+#endif

@@ -1,0 +1,251 @@
+#include "plots/results.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/memory.h"
+
+static const char *text_in(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static double number_in(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+/* ---- From a file to JSON ---- */
+
+/* The caller frees `*bytes`, whatever the answer. */
+static bool read_bytes(const char *path, char **bytes, size_t *size, struct qb_error *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return qb_fail(error, "%s", strerror(errno));
+    FILE *copy = open_memstream(bytes, size);
+    char chunk[1 << 16];
+    size_t total = 0, count;
+    while (copy && total <= QB_MAX_RESULT_BYTES && (count = fread(chunk, 1, sizeof chunk, file)))
+        total += fwrite(chunk, 1, count, copy);
+    int cause = !copy || ferror(file) || ferror(copy) ? errno : 0;
+    fclose(file);
+    if (copy)
+        fclose(copy);
+    if (cause)
+        return qb_fail(error, "%s", strerror(cause));
+    return total <= QB_MAX_RESULT_BYTES ||
+           qb_fail(error, "larger than a result file may be (%d MiB)", QB_MAX_RESULT_BYTES >> 20);
+}
+
+static bool starts_with(const char *bytes, size_t size, const char *mark)
+{
+    return size >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
+}
+
+/* PowerShell's `>` writes UTF-16. What does not convert is left for the parser to miss. */
+static void convert_from_utf16(char **bytes, size_t *size)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return;
+    size_t room = 2 * *size;
+    char *converted = malloc(room), *from = *bytes, *to = converted;
+    if (converted) {
+        iconv(converter, &from, size, &to, &room);
+        free(*bytes);
+        *bytes = converted;
+        *size = (size_t)(to - converted);
+    }
+    iconv_close(converter);
+}
+
+static json_t *parse_file(const char *path, struct qb_error *error)
+{
+    char *bytes = NULL;
+    size_t size = 0;
+    json_t *document = NULL;
+    if (read_bytes(path, &bytes, &size, error)) {
+        if (starts_with(bytes, size, "\xFF\xFE") || starts_with(bytes, size, "\xFE\xFF"))
+            convert_from_utf16(&bytes, &size);
+        size_t mark = starts_with(bytes, size, "\xEF\xBB\xBF") ? 3 : 0;
+        json_error_t cause;
+        document = json_loadb(bytes + mark, size - mark, JSON_DECODE_INT_AS_REAL, &cause);
+        if (!document)
+            qb_error_set(error, "damaged, or not JSON: line %d: %s", cause.line, cause.text);
+    }
+    free(bytes);
+    return document;
+}
+
+static bool check_format(const json_t *document, struct qb_error *error)
+{
+    const char *format = text_in(json_object_get(document, "context"), "quantbench_format");
+    if (!format[0] || !json_is_array(json_object_get(document, "benchmarks")))
+        return qb_fail(error, "not a quantbench result file: it lacks \"benchmarks\" or the "
+                              "context's \"quantbench_format\"");
+    if (strtol(format, NULL, 10) != QB_RESULTS_FORMAT)
+        return qb_fail(error,
+                       "has result format %s, but this quantbench reads format %d: use a newer one",
+                       format, QB_RESULTS_FORMAT);
+    return true;
+}
+
+/* ---- From rows to cases ---- */
+
+static double seconds_in(const json_t *row)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    for (size_t i = 0; i < QB_COUNT(units); i++)
+        if (strcmp(text_in(row, "time_unit"), units[i]) == 0)
+            return number_in(row, "real_time") * pow(1e-3, (double)i);
+    return NAN;
+}
+
+/* A time counts only beside a passed verdict. */
+static enum qb_outcome outcome_of(const json_t *row)
+{
+    const char *gate = text_in(row, "gate");
+    if (strcmp(gate, "rejected") == 0 || json_is_true(json_object_get(row, "error_occurred")))
+        return QB_REJECTED;
+    if (strcmp(gate, "skipped") == 0)
+        return QB_SKIPPED;
+    return strcmp(gate, "passed") == 0 ? QB_PASSED : QB_ABSENT;
+}
+
+/* `places` maps the names met in this file to indices of cases, for which there is room. */
+static struct qb_case *case_of(struct qb_results *results, json_t *places, const json_t *row)
+{
+    const char *name = text_in(row, "run_name");
+    const json_t *place = json_object_get(places, name);
+    if (place)
+        return &results->cases[json_integer_value(place)];
+    json_object_set_new(places, name, json_integer((json_int_t)results->count));
+    struct qb_case *item = &results->cases[results->count++];
+    *item = (struct qb_case){.name = name, .keys = row, .rounds = json_array()};
+    return item;
+}
+
+static bool add_row(struct qb_results *results, json_t *places, json_t *row, struct qb_error *error)
+{
+    const char *aggregate = text_in(row, "aggregate_name");
+    enum qb_outcome outcome = outcome_of(row);
+    if (aggregate[0] && strcmp(aggregate, "median") != 0)
+        return true;
+    if (!text_in(row, "run_name")[0] || outcome == QB_ABSENT)
+        return qb_fail(error, "lacks \"run_name\" or a verdict in \"gate\"");
+    if (outcome == QB_PASSED && !(seconds_in(row) > 0))
+        return qb_fail(error, "passed, but lacks a positive \"real_time\" or its \"time_unit\"");
+
+    struct qb_case *item = case_of(results, places, row);
+    if (outcome > item->outcome) {
+        item->outcome = outcome;
+        item->keys = row;
+    }
+    if (item->outcome != QB_PASSED)
+        json_array_clear(item->rounds);
+    else if (outcome == QB_PASSED && (!aggregate[0] || !json_array_size(item->rounds)))
+        json_array_append(item->rounds, row);
+    return true;
+}
+
+static bool add_rows(struct qb_results *results, const json_t *rows, struct qb_error *error)
+{
+    size_t most = results->count + json_array_size(rows) + 1;
+    struct qb_case *cases = reallocarray(results->cases, most, sizeof *cases);
+    if (!cases)
+        return qb_fail(error, "out of memory");
+    results->cases = cases;
+    json_t *places = json_object();
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(rows); i++)
+        ok = add_row(results, places, json_array_get(rows, i), error) ||
+             qb_fail(error, "damaged: row %zu %s", i + 1, error->message);
+    json_decref(places);
+    return ok;
+}
+
+bool qb_results_read(struct qb_results *results, const char *path, struct qb_error *error)
+{
+    if (!results->files)
+        results->files = json_array();
+    json_t *document = parse_file(path, error);
+    if (document && json_array_append_new(results->files, document) != 0)
+        return qb_fail(error, "%s: out of memory", path);
+    return (document && check_format(document, error) &&
+            add_rows(results, json_object_get(document, "benchmarks"), error)) ||
+           qb_fail(error, "%s: %s", path, error->message);
+}
+
+void qb_results_free(struct qb_results *results)
+{
+    for (size_t i = 0; i < results->count; i++)
+        json_decref(results->cases[i].rounds);
+    free(results->cases);
+    json_decref(results->files);
+    *results = (struct qb_results){0};
+}
+
+/* ---- Reading cases ---- */
+
+const char *qb_results_context(const struct qb_results *results, const char *key)
+{
+    const char *text = "";
+    for (size_t i = 0; !text[0] && i < json_array_size(results->files); i++)
+        text = text_in(json_object_get(json_array_get(results->files, i), "context"), key);
+    return text;
+}
+
+bool qb_case_is(const struct qb_case *item, const char *program)
+{
+    size_t length = strlen(program);
+    return strncmp(item->name, program, length) == 0 && item->name[length] == '/';
+}
+
+const char *qb_case_text(const struct qb_case *item, const char *key)
+{
+    return text_in(item->keys, key);
+}
+
+double qb_case_number(const struct qb_case *item, const char *key)
+{
+    double values[QB_MAX_ROUNDS];
+    size_t count = qb_case_rounds(item);
+    for (size_t i = 0; i < count; i++)
+        values[i] = number_in(json_array_get(item->rounds, i), key);
+    return count ? qb_spread_of(values, count).median : number_in(item->keys, key);
+}
+
+size_t qb_case_rounds(const struct qb_case *item)
+{
+    return qb_min(json_array_size(item->rounds), QB_MAX_ROUNDS);
+}
+
+double qb_case_seconds(const struct qb_case *item, size_t round)
+{
+    return seconds_in(json_array_get(item->rounds, round));
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return *(const double *)a < *(const double *)b ? -1 : *(const double *)a > *(const double *)b;
+}
+
+struct qb_spread qb_spread_of(double *values, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            values[kept++] = values[i];
+    if (!kept)
+        return (struct qb_spread){NAN, NAN, NAN};
+    qsort(values, kept, sizeof *values, ascending);
+    return (struct qb_spread){(values[(kept - 1) / 2] + values[kept / 2]) / 2, values[0],
+                              values[kept - 1]};
+}

@@ -1,0 +1,52 @@
+/* Result files, read back as cases. */
+#ifndef QB_PLOTS_RESULTS_H
+#define QB_PLOTS_RESULTS_H
+
+#include <jansson.h>
+
+#include "kernels/error.h"
+
+enum { QB_RESULTS_FORMAT = 1, QB_MAX_RESULT_BYTES = 512 << 20 };
+enum { QB_MAX_ROUNDS = 1000 }; /* later repetitions of a case are ignored */
+
+/* In the order in which one outweighs another when cases are summed up. */
+enum qb_outcome { QB_ABSENT, QB_SKIPPED, QB_PASSED, QB_REJECTED };
+
+struct qb_case {
+    const char *name;
+    enum qb_outcome outcome;
+    const json_t *keys; /* its first row */
+    json_t *rounds;     /* the row of each repetition, or just the median's; empty unless passed */
+};
+
+/* Starts zeroed. Every text that the functions below return is UTF-8, and lasts until the free. */
+struct qb_results {
+    json_t *files;
+    struct qb_case *cases;
+    size_t count;
+};
+
+/* Adds a file's cases. It may have a byte-order mark, CRLF or any indentation. */
+bool qb_results_read(struct qb_results *results, const char *path, struct qb_error *error);
+void qb_results_free(struct qb_results *results);
+
+/* From the first file whose context has the key; "" if none has. */
+const char *qb_results_context(const struct qb_results *results, const char *key);
+
+/* Whether the case is of this program: "gemm" or "load". */
+bool qb_case_is(const struct qb_case *item, const char *program);
+/* "" if there is none. */
+const char *qb_case_text(const struct qb_case *item, const char *key);
+/* A key, or a counter's median over the rounds; NaN if there is none. */
+double qb_case_number(const struct qb_case *item, const char *key);
+size_t qb_case_rounds(const struct qb_case *item);
+/* Real seconds an iteration. */
+double qb_case_seconds(const struct qb_case *item, size_t round);
+
+/* Of the values that are not NaN, which it reorders; all NaN if there are none. */
+struct qb_spread {
+    double median, low, high;
+};
+struct qb_spread qb_spread_of(double *values, size_t count);
+
+#endif

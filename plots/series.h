@@ -1,0 +1,76 @@
+/* Cases summed up into the figures that plots and summaries compare. */
+#ifndef QB_PLOTS_SERIES_H
+#define QB_PLOTS_SERIES_H
+
+#include "plots/results.h"
+
+/* ---- GEMM ---- */
+
+/* Selects gemm cases. NULL and 0 match anything. */
+struct qb_query {
+    const char *backend, *type, *activations, *cache;
+    double m, n, k, threads;
+};
+
+bool qb_query_matches(const struct qb_query *query, const struct qb_case *item);
+
+enum qb_axis { QB_BY_BACKEND, QB_BY_TYPE, QB_BY_WORKLOAD, QB_BY_SHAPE, QB_BY_THREADS };
+enum { QB_MAX_PARTS = 128 };
+
+struct qb_parts {
+    size_t count;
+    struct qb_query items[QB_MAX_PARTS];
+};
+
+/* Narrows a query once for each value that its cases, skipped ones apart, have along an axis. A
+ * workload is M with the cache's state. Numbers ascend, and texts keep the files' order. */
+struct qb_parts qb_split(const struct qb_results *results, struct qb_query query,
+                         enum qb_axis axis);
+
+/* The cases of "native" if there are any, else those of the first backend. */
+struct qb_query qb_own_backend(const struct qb_results *results);
+
+/* "1 token, cold cache". */
+struct qb_workload_name {
+    char text[64];
+};
+struct qb_workload_name qb_name_workload(const struct qb_query *query);
+
+/* The shapes that every query has, counting only the queries that have any. */
+struct qb_parts qb_common_shapes(const struct qb_results *results, const struct qb_query *queries,
+                                 size_t count);
+
+/* One product of each shape. One rejected case rejects the series, which then has no rounds. */
+struct qb_series {
+    enum qb_outcome outcome;
+    double flops, weight_bytes;
+    size_t rounds;
+    double seconds[QB_MAX_ROUNDS];
+};
+
+/* Takes each shape's fastest case, so a backend is at its best layout and activation format. With
+ * no `shapes`, it takes all that the query has. */
+struct qb_series qb_series_of(const struct qb_results *results, struct qb_query query,
+                              const struct qb_parts *shapes);
+struct qb_spread qb_gigaflops(const struct qb_series *series);
+
+/* The sides of int8 against f16, under one backend, workload and thread count. */
+enum qb_side { QB_INT8, QB_F16, QB_INT8_WEIGHTS_ONLY, QB_SIDES };
+struct qb_query qb_side_of(struct qb_query query, enum qb_side side);
+
+/* ---- Loads ---- */
+
+/* The cases of one backend's policy, over thread counts and page-cache states. */
+struct qb_policy {
+    enum qb_outcome outcome;
+    const struct qb_case *worst; /* a rejected case, or else the one with the highest peak */
+    char name[128];              /* "f32", "ggml f32" or "copy (baseline)" */
+};
+
+struct qb_policies {
+    size_t count;
+    struct qb_policy items[QB_MAX_PARTS];
+};
+struct qb_policies qb_policies_of(const struct qb_results *results);
+
+#endif

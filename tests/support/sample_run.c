@@ -1,0 +1,88 @@
+#include "tests/support/sample_run.h"
+
+#include <string.h>
+
+static const double round_factors[] = {1, 1.1, 0.9};
+
+static void add_case(json_t *rows, const struct sample_run *run, const char *name, double seconds,
+                     json_t *keys /* taken over */)
+{
+    bool rejected = run->rejected && strstr(name, run->rejected);
+    for (size_t i = 0; i < (rejected ? 1 : QB_COUNT(round_factors)); i++) {
+        json_t *row = json_pack("{ss ss ss sf}", "run_name", name, "gate",
+                                rejected ? "rejected" : "passed", "time_unit", "us", "real_time",
+                                rejected ? 0 : 1e6 * seconds * round_factors[i]);
+        if (rejected)
+            json_object_set_new(row, "error_message", json_string("element 7 is off"));
+        json_object_update(row, keys);
+        json_array_append_new(rows, row);
+    }
+    json_decref(keys);
+}
+
+static void add_products(json_t *rows, const struct sample_run *run, const char *backend, int m,
+                         int threads)
+{
+    static const struct {
+        const char *name, *activations;
+        double bytes, gigaflops;
+    } types[] = {{"Q4_0", "int8", 0.56, 150}, {"Q4_K", "int8", 0.56, 140},
+                 {"Q8_0", "int8", 1.06, 100}, {"Q8_0", "f16", 1.06, 60},
+                 {"F16", "f32", 2, 50},       {"F32", "f32", 4, 45}};
+    for (size_t i = 0; i < QB_COUNT(types); i++) {
+        /* Only Q8_0 has the third shape, and is slow on it: no comparison may count it. */
+        for (int n = 1024; n <= (strcmp(types[i].name, "Q8_0") == 0 ? 3072 : 2048); n += 1024) {
+            double rate = 1e9 * types[i].gigaflops * threads / (m == 1 ? 5 : 1) /
+                          (backend == run->peer ? 2 : 1) / (n == 3072 ? 3 : 1);
+            double seconds = 2.0 * m * n * 1024 / rate;
+            add_case(rows, run,
+                     format_text("gemm/%s/%s/act:%s/M:%d/N:%d/threads:%d", backend, types[i].name,
+                                 types[i].activations, m, n, threads),
+                     seconds,
+                     json_pack("{ss ss ss ss si si si si sf sf sf sf}", "backend", backend, "type",
+                               types[i].name, "activations", types[i].activations, "cache",
+                               m == 1 ? "cold" : "hot", "M", m, "N", n, "K", 1024,
+                               "compute_threads", threads, "bytes_per_second",
+                               types[i].bytes * n * 1024 / seconds, "read_bytes_per_second",
+                               20e9 * threads, "f32_peak_flops", 90e9 * threads, "int8_peak_flops",
+                               250e9 * threads));
+        }
+    }
+}
+
+static void add_load(json_t *rows, const struct sample_run *run, const char *policy, int threads,
+                     double peak)
+{
+    add_case(rows, run, format_text("load/native/%s/threads:%d", policy, threads), 0.1,
+             json_pack("{ss ss sb sf sf sf s[[ff][ff]]}", "backend", "native", "policy", policy,
+                       "baseline", peak > 2, "floor_bytes", 1e6, "peak_ratio", peak,
+                       "allocated_ratio", peak + 0.1, "heap_timeline", 0.0, 0.0, 0.1, 1e6 * peak));
+}
+
+static void write_rows(const char *path, const struct sample_run *run, json_t *rows)
+{
+    json_t *file =
+        json_pack("{s{ss ss ss} so}", "context", "quantbench_format", "1", "cpu_model", "Test CPU",
+                  "model", run->model ? run->model : "sample.gguf", "benchmarks", rows);
+    assert_int_equal(json_dump_file(file, path, JSON_INDENT(1)), 0);
+    json_decref(file);
+}
+
+const char *write_sample_run(const char *folder, struct sample_run run)
+{
+    const char *path = scratch_directory(folder);
+    json_t *gemm = json_array(), *load = json_array();
+    for (int threads = 1; threads < 1 << run.thread_counts; threads *= 2) {
+        for (int m = 1; m <= 512; m *= 512) {
+            add_products(gemm, &run, "native", m, threads);
+            if (run.peer)
+                add_products(gemm, &run, run.peer, m, threads);
+        }
+        add_load(load, &run, "packed", threads, 0.2);
+        add_load(load, &run, "f32", threads, 1 + 0.001 * threads);
+        add_load(load, &run, "copy", threads, 2.1);
+    }
+    write_rows(format_text("%s/gemm.json", path), &run, gemm);
+    write_rows(format_text("%s/load.json", path), &run, load);
+    return path;
+}

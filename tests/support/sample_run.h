@@ -1,0 +1,19 @@
+/* Result files with known figures, in which nothing was measured. */
+#ifndef QB_TESTS_SUPPORT_SAMPLE_RUN_H
+#define QB_TESTS_SUPPORT_SAMPLE_RUN_H
+
+#include "tests/support/support.h"
+
+/* On one thread and at 512 tokens, native does 100 GFLOP/s with Q8_0 and 50 with F16; one token
+ * gets a fifth of that, and the peer half. Rounds take 1, 1.1 and 0.9 times the median. */
+struct sample_run {
+    int thread_counts;    /* 1, 2, 4, ... */
+    const char *peer;     /* a second backend, or NULL */
+    const char *model;    /* or NULL */
+    const char *rejected; /* cases whose name holds this are rejected; or NULL */
+};
+
+/* Writes gemm.json and load.json into a scratch folder, and returns its path. */
+const char *write_sample_run(const char *folder, struct sample_run run);
+
+#endif
