@@ -1,6 +1,4 @@
 /* The plots of load results. */
-#include <math.h>
-
 #include "plots/charts.h"
 #include "plots/series.h"
 
@@ -25,9 +23,10 @@ json_t *qb_heap_ratios(const struct qb_results *results)
             qb_chart_add(chart, "Categories", qb_label(QB_NAME_LIMIT, "%s", policy->name));
         for (size_t i = 0; i < QB_COUNT(measures); i++) {
             int series = qb_chart_place(chart, "Series", json_string(measures[i].name));
-            struct qb_spread ratio = {qb_case_number(policy->worst, measures[i].key), NAN, NAN};
+            double ratio = qb_case_number(policy->worst, measures[i].key);
             if (policy->outcome == QB_PASSED || i == QB_COUNT(measures) / 2) /* one mark, centred */
-                qb_chart_bar(chart, 1, category, series, policy->outcome, ratio);
+                qb_chart_bar(chart, 1, category, series, policy->outcome,
+                             (struct qb_spread){ratio, ratio, ratio});
         }
     }
     return qb_chart_if_any(chart, "Bars");
@@ -46,9 +45,9 @@ static void add_timeline(json_t *chart, const struct qb_policy *policy)
     json_array_foreach(samples, i, sample) {
         double seconds = json_number_value(json_array_get(sample, 0));
         double bytes = json_number_value(json_array_get(sample, 1));
-        qb_chart_add(
-            chart, "Samples",
-            json_pack("[ioo]", series, qb_number(1e3 * seconds), qb_number(bytes / floor_bytes)));
+        qb_chart_add(chart, "Samples",
+                     json_pack("[iooi]", series, qb_number(1e3 * seconds),
+                               qb_number(bytes / floor_bytes), i + 1 == json_array_size(samples)));
     }
 }
 

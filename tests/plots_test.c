@@ -37,6 +37,7 @@ static void figures_are_those_of_the_files(void **unused)
     assert_contains(picture(folder, "throughput-by-type.svg"), ">280<");
     assert_contains(picture(folder, "roofline.svg"), "40.0 GB/s");
     assert_contains(picture(folder, "heap-ratio.svg"), "floor = 1.0");
+    assert_contains(picture(folder, "heap-ratio.svg"), ">2.10<");
 }
 
 static void one_rejected_case_takes_its_bar_away(void **unused)

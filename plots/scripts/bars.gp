@@ -28,7 +28,7 @@ Height = ceil(Header + LegendHeight + |Panels| * PanelHeight + 6)
 array Tallest[|Panels|]
 do for [p = 1:|Panels|] {
     Top = exists("Floor") ? Floor : 1e-9
-    stats $Bars using (Top = $1 == p && $7 == 0 ? max(column(6), max($4, Top)) : Top) nooutput
+    stats $Bars using (Top = $1 == p && $7 == 0 ? max($6, Top) : Top) nooutput
     Tallest[p] = Top
 }
 
@@ -66,8 +66,9 @@ do for [p = 1:|Panels|] {
     Turn = Upright ? "left rotate by 90 offset 0, 0.3" : "center offset 0, 0.6"
     eval 'plot for [s = 1:|Series|] $Bars using ($3 == s ? bar_x($2, $3) : NaN):4:(0.92 * Bar)' \
         . ' with boxes linecolor rgb colour(s) title Series[s],' \
-        . ' $Bars using (bar_x($2, $3)):4:5:6 with yerrorbars pointtype -1 linecolor rgb Ink notitle,' \
-        . ' $Bars using (bar_x($2, $3)):(max(column(6), $4)):(digits($4)) with labels ' . Turn \
+        . ' $Bars using ($5 < $6 ? bar_x($2, $3) : NaN):4:5:6 with yerrorbars pointtype -1' \
+        . ' linecolor rgb Ink notitle,' \
+        . ' $Bars using (bar_x($2, $3)):6:(digits($4)) with labels ' . Turn \
         . ' font ",10" textcolor rgb Ink notitle,' \
         . ' for [m = 1:|Marks|] $Bars using (mark_x(m)):(0):(Marks[m]) with labels left rotate by 90' \
         . ' offset 0, 0.3 font ",11" textcolor rgb (m == 1 ? Alarm : Faint) notitle'

@@ -6,8 +6,8 @@ set encoding utf8
 min(a, b) = a < b ? a : b
 max(a, b) = a > b ? a : b
 
-# Okabe and Ito's colours, which stay distinct under colour blindness. Red is kept for rejections.
-array Colours[7] = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#555555", "#F0E442"]
+# Five of Okabe and Ito's colours for colour-blind readers, then two dark ones. Red means rejected.
+array Colours[7] = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#555555", "#882255"]
 colour(i) = Colours[(i - 1) % |Colours| + 1]
 Ink = "#222222"
 Faint = "#666666"
