@@ -78,11 +78,13 @@ static void make_passes_any_path_on_unchanged(void **unused)
     assert_status(
         RUN("quantbench", "synth", model, "--layers", "1", "--vocabulary", "8", "--types", "q4_0"),
         0);
-    struct run run = RUN("MAKEFLAGS=", "make", "-s", "--old-file=all", "bench",
-                         format_text("MODEL=%s", model), format_text("BUILD=%s", scratch_path(".")),
-                         "THREADS=1, 2", format_text("RESULTS=%s", scratch_path("it's $here")));
+    struct run run =
+        RUN("MAKEFLAGS=", "make", "-s", "--old-file=all", "bench", format_text("MODEL=%s", model),
+            format_text("BUILD=%s", scratch_path(".")), "THREADS=1, 2", "QUICK=1",
+            format_text("RESULTS=%s", scratch_path("it's $here")));
     assert_status(run, 0);
-    assert_contains(run.err, format_text("[--model][%s][--threads][1, 2]", model));
+    assert_contains(run.err,
+                    format_text("[--model][%s][--threads][1, 2][--shapes][3072x1024]", model));
     assert_true(file_exists(scratch_path("it's $here/load.json")));
 }
 

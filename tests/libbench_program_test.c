@@ -7,7 +7,7 @@
 #include "bench/libbench/libbench.h"
 #include "tests/support/support.h"
 
-#define SAMPLE(kind, ...) RUN("SAMPLE=" kind, __VA_ARGS__)
+#define SAMPLE(kind, ...) RUN(format_text("SAMPLE=%s", kind), __VA_ARGS__)
 static const char *self;
 
 static void fixed(struct lb_state *state)

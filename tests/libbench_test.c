@@ -7,11 +7,11 @@
 #include "tests/support/support.h"
 
 struct script {
-    char letter;
-    double seconds;     /* an iteration takes this, times the repetition's number from 1 */
+    int letter;
     unsigned reject_at; /* the call, from 1, that rejects; 0 for none */
     unsigned silent_at; /* the call that gives no verdict */
     unsigned calls;
+    double seconds; /* an iteration takes this, times the repetition's number from 1 */
     uint64_t counts[16], seed;
 };
 
@@ -184,7 +184,7 @@ static const char *trace_of_two_groups(uint64_t seed, const char *flag)
         new_suite((struct lb_defaults){.iterations = 1, .repetitions = 4}, flag);
     struct script scripts[5];
     for (int i = 0; i < 5; i++) {
-        scripts[i] = (struct script){(char)('a' + i), .seconds = 1};
+        scripts[i] = (struct script){'a' + i, .seconds = 1};
         add(suite, &scripts[i], i < 3 ? "first" : "second");
     }
     lb_set_seed(suite, seed);

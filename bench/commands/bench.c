@@ -5,25 +5,59 @@
 #include "bench/cli/session.h"
 #include "bench/commands/commands.h"
 #include "bench/run/run.h"
+#include "kernels/memory.h"
+#include "loaders/default_model.h"
+
+enum { TENSORS_SAMPLED = 4096 };
 
 struct request {
     const char *model_flag, *threads_flag, *seed_flag, *backends, *quick, *folder;
+    char shape[48]; /* the only one that a quick run multiplies */
 };
 
-/* The programs check these too, but by then there is a folder, and minutes may have gone. */
-static void check_request(const struct request *request)
+static bool same_shape(const struct qb_tensor *a, const struct qb_tensor *b)
+{
+    return a->extents[0] == b->extents[0] && a->extents[1] == b->extents[1];
+}
+
+/* The commonest matrix shape among the first tensors, the larger of equals: a layer's feed-forward
+ * weights, and never the embedding. Leaves `shape` empty for a model with no matrix. */
+static void choose_shape(const struct qb_gguf *model, char *shape, size_t size)
+{
+    size_t count = qb_min(model->tensor_count, TENSORS_SAMPLED), most = 0, largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct qb_tensor *matrix = &model->tensors[i].tensor;
+        size_t uses = 0, elements = matrix->extents[0] * matrix->extents[1];
+        if (matrix->extents[1] < 2 || !elements)
+            continue;
+        for (size_t j = 0; j < count; j++)
+            uses += same_shape(matrix, &model->tensors[j].tensor);
+        if (uses > most || (uses == most && elements > largest)) {
+            most = uses;
+            largest = elements;
+            snprintf(shape, size, "%zux%zu", matrix->extents[1], matrix->extents[0]);
+        }
+    }
+}
+
+/* The programs check their flags too, but by then there is a folder, and minutes may have gone. */
+static void prepare_request(struct request *request)
 {
     if (request->threads_flag)
         cli_integers("--threads", request->threads_flag, 1, CLI_MAX_THREADS);
     if (request->seed_flag)
         cli_integer("--seed", request->seed_flag, 0, UINT64_MAX);
-    if (request->model_flag) {
-        struct qb_gguf model;
-        struct qb_error error;
-        if (!qb_gguf_open(&model, request->model_flag, &error))
-            cli_die("%s", error.message);
-        qb_gguf_close(&model);
-    }
+    if (!request->model_flag && !request->quick)
+        return;
+    char path[PATH_MAX];
+    struct qb_gguf model;
+    struct qb_error error;
+    if ((!request->model_flag && !qb_default_model(path, cli_note, &error)) ||
+        !qb_gguf_open(&model, request->model_flag ? request->model_flag : path, &error))
+        cli_die("%s", error.message);
+    if (request->quick)
+        choose_shape(&model, request->shape, sizeof request->shape);
+    qb_gguf_close(&model);
 }
 
 static int measure(const struct request *request, enum run_program program, const char *folder)
@@ -36,8 +70,8 @@ static int measure(const struct request *request, enum run_program program, cons
         {"--threads", request->threads_flag},
         {"--seed", request->seed_flag},
         {"--backends", program == RUN_GEMM ? request->backends : NULL},
+        {"--shapes", program == RUN_GEMM && request->shape[0] ? request->shape : NULL},
         {"--benchmark_min_time", request->quick ? "1x" : NULL},
-        {"--benchmark_min_warmup_time", request->quick ? "0.001" : NULL},
         {"--benchmark_repetitions", request->quick ? "2" : NULL},
     };
     const char *arguments[2 * QB_COUNT(flags) + 1] = {NULL}, **end = arguments;
@@ -62,8 +96,8 @@ int command_bench(int argc, char **argv)
         CLI_SESSION_FLAGS(request),
         {"--backends", NULL, "LIST",
          "GEMM backends (default: native, and the peers that are built)", &request.backends},
-        {"--quick", NULL, NULL, "a short run with rough times, for CI; every case is still checked",
-         &request.quick},
+        {"--quick", NULL, NULL,
+         "a short run for CI: one weight shape and rough times, still checked", &request.quick},
         {"--output", "-o", "DIR",
          "where the results and plots go (default: results/latest); an earlier run there is kept "
          "under its date",
@@ -79,7 +113,7 @@ int command_bench(int argc, char **argv)
             .examples = "quantbench bench\n"
                         "quantbench bench --model model.gguf --threads 1,4,8 -o results/mine"},
         argc, argv);
-    check_request(&request);
+    prepare_request(&request);
 
     struct run_path gathered = run_begin(request.folder);
     int worst = CLI_OK;
