@@ -13,15 +13,15 @@ static bool text_matches(const char *wanted, const struct qb_case *item, const c
     return !wanted || strcmp(wanted, qb_case_text(item, key)) == 0;
 }
 
-/* 0 if it is missing. */
-static double dimension(const struct qb_case *item, const char *key)
+/* From the case's first row; 0 if it is missing. */
+static double first_value(const struct qb_case *item, const char *key)
 {
     return json_number_value(json_object_get(item->keys, key));
 }
 
 static bool number_matches(double wanted, const struct qb_case *item, const char *key)
 {
-    return wanted == 0 || wanted == dimension(item, key);
+    return wanted == 0 || wanted == first_value(item, key);
 }
 
 bool qb_query_matches(const struct qb_query *query, const struct qb_case *item)
@@ -44,25 +44,31 @@ static struct qb_query narrow(struct qb_query query, enum qb_axis axis, const st
         query.type = qb_case_text(item, "type");
         break;
     case QB_BY_WORKLOAD:
-        query.m = dimension(item, "M");
+        query.m = first_value(item, "M");
         query.cache = qb_case_text(item, "cache");
         break;
     case QB_BY_SHAPE:
-        query.n = dimension(item, "N");
-        query.k = dimension(item, "K");
+        query.n = first_value(item, "N");
+        query.k = first_value(item, "K");
         break;
     case QB_BY_THREADS:
-        query.threads = dimension(item, "compute_threads");
+        query.threads = first_value(item, "compute_threads");
         break;
     }
     return query;
 }
 
+/* For queries that differ along one axis only. */
+static bool comes_after(const struct qb_query *a, const struct qb_query *b)
+{
+    return a->m > b->m || a->threads > b->threads ||
+           (a->type && b->type && strcmp(a->type, b->type) > 0);
+}
+
 static void insert_in_order(struct qb_parts *parts, struct qb_query part)
 {
     size_t at = parts->count++;
-    for (; at && (parts->items[at - 1].m > part.m || parts->items[at - 1].threads > part.threads);
-         at--)
+    for (; at && comes_after(&parts->items[at - 1], &part); at--)
         parts->items[at] = parts->items[at - 1];
     parts->items[at] = part;
 }
@@ -174,8 +180,8 @@ struct qb_series qb_series_of(const struct qb_results *results, struct qb_query 
         const struct qb_case *item = fastest(results, &query);
         if (!item)
             return (struct qb_series){.outcome = QB_ABSENT};
-        series.flops += 2 * dimension(item, "M") * query.n * query.k;
-        series.weight_bytes += qb_case_number(item, "bytes_per_second") * median_seconds(item);
+        series.flops += 2 * first_value(item, "M") * query.n * query.k;
+        series.weight_bytes += first_value(item, "bytes_per_second") * qb_case_seconds(item, 0);
         series.rounds = qb_min(series.rounds, qb_case_rounds(item));
         for (size_t round = 0; round < series.rounds; round++)
             series.seconds[round] += qb_case_seconds(item, round);

@@ -23,7 +23,8 @@ struct qb_parts {
 };
 
 /* Narrows a query once for each value that its cases, skipped ones apart, have along an axis. A
- * workload is M with the cache's state. Numbers ascend, and texts keep the files' order. */
+ * workload is M with the cache's state. Numbers and types ascend; the rest keep the files' order.
+ */
 struct qb_parts qb_split(const struct qb_results *results, struct qb_query query,
                          enum qb_axis axis);
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "plots/figures.h"
+#include "plots/series.h"
 #include "tests/support/sample_run.h"
 
 static const char *picture(const char *folder, const char *name)
@@ -127,12 +128,29 @@ static void bad_files_are_refused_with_the_cause(void **unused)
     assert_refused(summarize(scratch_directory("empty")), "no result file");
 }
 
+#define ROUND(seconds, rate)                                                  \
+    "{\"run_name\": \"gemm/a\", \"gate\": \"passed\", \"time_unit\": \"s\", " \
+    "\"real_time\": " seconds ", \"bytes_per_second\": " rate "}"
+
+static void an_outlier_does_not_change_the_size_of_the_weights(void **unused)
+{
+    (void)unused;
+    struct qb_results results = {0};
+    struct qb_error error;
+    const char *path =
+        scratch_text("outlier.json", FILE_OF("1", ROUND("1", "64") "," ROUND("32", "2")));
+    assert_true(qb_results_read(&results, path, &error));
+    assert_true(qb_series_of(&results, (struct qb_query){0}, NULL).weight_bytes == 64);
+    qb_results_free(&results);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(figures_are_those_of_the_files),
         cmocka_unit_test(one_rejected_case_takes_its_bar_away),
         cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(an_outlier_does_not_change_the_size_of_the_weights),
         cmocka_unit_test(encodings_give_the_same_answer_even_without_gnuplot),
         cmocka_unit_test(bad_files_are_refused_with_the_cause),
     };

@@ -72,7 +72,7 @@ static int measure(const struct request *request, enum run_program program, cons
         {"--backends", program == RUN_GEMM ? request->backends : NULL},
         {"--shapes", program == RUN_GEMM && request->shape[0] ? request->shape : NULL},
         {"--benchmark_min_time", request->quick ? "1x" : NULL},
-        {"--benchmark_repetitions", request->quick ? "2" : NULL},
+        {"--benchmark_repetitions", request->quick ? "3" : NULL},
     };
     const char *arguments[2 * QB_COUNT(flags) + 1] = {NULL}, **end = arguments;
     for (size_t i = 0; i < QB_COUNT(flags); i++) {

@@ -66,8 +66,8 @@ do for [p = 1:|Panels|] {
     Turn = Upright ? "left rotate by 90 offset 0, 0.3" : "center offset 0, 0.6"
     eval 'plot for [s = 1:|Series|] $Bars using ($3 == s ? bar_x($2, $3) : NaN):4:(0.92 * Bar)' \
         . ' with boxes linecolor rgb colour(s) title Series[s],' \
-        . ' $Bars using ($5 < $6 ? bar_x($2, $3) : NaN):4:5:6 with yerrorbars pointtype -1' \
-        . ' linecolor rgb Ink notitle,' \
+        . ' $Bars using ($5 < $6 ? bar_x($2, $3) : NaN):5:(0):($6 - $5)' \
+        . ' with vectors arrowstyle 1 notitle,' \
         . ' $Bars using (bar_x($2, $3)):6:(digits($4)) with labels ' . Turn \
         . ' font ",10" textcolor rgb Ink notitle,' \
         . ' for [m = 1:|Marks|] $Bars using (mark_x(m)):(0):(Marks[m]) with labels left rotate by 90' \

@@ -25,6 +25,6 @@ plot (Bandwidth * x <= Peak ? Bandwidth * x : NaN) linewidth 2 linecolor rgb Ink
         title sprintf("f32 peak, %.0f GFLOP/s", F32Peak), \
     (Int8Peak > 0 && Bandwidth * x >= Int8Peak ? Int8Peak : NaN) linewidth 2 dashtype 3 linecolor rgb Ink \
         title (Int8Peak > 0 ? sprintf("int8 peak, %.0f GFLOP/s", Int8Peak) : ""), \
-    $Points using 2:3:4:5 with yerrorbars pointtype -1 linecolor rgb Faint notitle, \
+    $Points using 2:4:(0):($5 - $4) with vectors arrowstyle 1 notitle, \
     for [s = 1:|Series|] $Points using ($1 == s ? $2 : NaN):3 with points pointsize 0.9 \
         pointtype Shapes[(s - 1) % |Shapes| + 1] linecolor rgb colour(s) title Series[s]

@@ -34,8 +34,8 @@ BeginWithLegend = 'Height = Header + max(460, 20 * |Series| + 130); eval Begin; 
     . 'set key at screen across(Width - 245), down(Header + 10) left top Left reverse samplen 2 font ",11"'
 
 set lmargin at screen across(Left)
-set errorbars 0.5
-set pointintervalbox 0
+# Whiskers are arrows with flat heads: gnuplot's error bars blank out a disc around their centre.
+set style arrow 1 heads size screen across(3), 90 fixed linecolor rgb Ink
 set border 3 linecolor rgb Faint
 set tics nomirror out scale 0.5 textcolor rgb Ink
 set grid ytics linetype 1 linecolor rgb "#E4E4E4"
