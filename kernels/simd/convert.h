@@ -2,8 +2,6 @@
 #ifndef QB_KERNELS_SIMD_CONVERT_H
 #define QB_KERNELS_SIMD_CONVERT_H
 
-#include <stdalign.h>
-
 #include "kernels/simd/unpack.h"
 #include "kernels/transpose.h"
 
@@ -83,17 +81,6 @@ static void expand_packed_run(uint32_t type, const uint8_t *at, size_t r, uint8_
         expand_run(tuned, at, r, out);
     QB_TUNED_PACKED_TYPES(EXPAND)
 #undef EXPAND
-}
-
-static void decode_panel(uint32_t type, const uint8_t *panel, uint8_t *f32)
-{
-    const size_t runs = format_of(type).runs, run_bytes = QB_RUN * sizeof(float);
-    for (size_t r = 0; r < runs; r++) {
-        alignas(QB_CACHE_LINE) uint8_t lines[QB_RUN * QB_CACHE_LINE];
-        expand_packed_run(type, panel, r, lines);
-        qb_transpose(lines, QB_CACHE_LINE, f32 + r * run_bytes, runs * run_bytes, QB_RUN,
-                     QB_PANEL_ROWS, sizeof(float));
-    }
 }
 
 #endif

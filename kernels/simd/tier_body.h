@@ -5,6 +5,7 @@
 #ifndef QB_KERNELS_SIMD_TIER_BODY_H
 #define QB_KERNELS_SIMD_TIER_BODY_H
 
+#include "kernels/simd/decode.h"
 #include "kernels/simd/float_kernels.h"
 #include "kernels/simd/int8_kernels.h"
 #include "kernels/simd/probes.h"
