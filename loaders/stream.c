@@ -129,6 +129,7 @@ static void run_thread(struct stream *stream)
     if ((!scratch || !load_claims(stream, scratch, &error)) &&
         !atomic_exchange(&stream->failed, true))
         *stream->error = error;
+#pragma omp barrier /* so that the heap's peak does not depend on the threads' timing */
     free(scratch);
 }
 

@@ -58,6 +58,24 @@ static void place_threads(const struct load_job *job)
     qb_topology_pin(job->topology, (size_t)omp_get_thread_num());
 }
 
+/* A hypervisor may take back the memory that its guest has left free, and the first touch of it
+ * then costs several times as much. Touching and freeing as much as the load needs keeps that off
+ * the clock. It is mapped directly, so that the allocator keeps no range that asks for huge pages.
+ */
+static void wake_free_memory(const struct load_job *job)
+{
+    size_t bytes = qb_load_bytes_needed(job->model, &job->options), page = (size_t)getpagesize();
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return;
+    madvise(memory, bytes, MADV_HUGEPAGE);
+#pragma omp parallel for num_threads((int)job->topology->usable_cores)
+    for (size_t at = 0; at < bytes; at += page)
+        memory[at] = 1;
+    munmap(memory, bytes);
+    omp_pause_resource_all(omp_pause_soft);
+}
+
 static bool set_page_cache(const struct load_job *job, struct qb_error *error)
 {
     for (size_t i = 0; i < job->model->shard_count; i++) {
@@ -127,7 +145,7 @@ static enum qb_load_status counted_load(struct worker *worker, void **loaded)
     struct load_usage before = {0}, *usage = &worker->report->usage;
     struct load_heap *heap = &worker->report->heap;
     usage->cached_share = cached_share(worker->job->model);
-    qb_rss_reset_peak(); /* where that fails, the peak is still only this young process's */
+    bool peak_is_reset = qb_rss_reset_peak();
     read_usage(&before);
     if (worker->job->task == LOAD_PROFILE)
         heap->measured = qb_heap_start(&heap->why_not);
@@ -137,6 +155,7 @@ static enum qb_load_status counted_load(struct worker *worker, void **loaded)
     heap->measured = heap->measured && qb_heap_read(&heap->profile, &heap->why_not);
     read_usage(usage);
     subtract_usage(usage, &before);
+    usage->has_rss &= peak_is_reset;
     return status;
 }
 
@@ -241,6 +260,8 @@ void load_do_job(const struct load_job *job, struct load_report *report)
 
     omp_set_dynamic(false);
     dl_iterate_phdr(map_code, NULL);
+    if (job->task != LOAD_PROFILE)
+        wake_free_memory(job);
     worker.request = load_make_request(job->model, &job->options, &report->reason);
     for (uint64_t i = 0; i < job->iterations && report->outcome == LOAD_PASSED; i++)
         report->outcome =
