@@ -14,6 +14,9 @@
 #include "profiles/process.h"
 #include "profiles/topology.h"
 
+/* jemalloc's settings: every backend's heap is on huge pages, whether or not it asks for them. */
+__attribute__((visibility("default"))) const char *malloc_conf = "thp:always";
+
 static struct qb_topology topology;
 static atomic_ulong *pulse;
 

@@ -174,17 +174,17 @@ void candidate_release(struct candidate_weights *weights)
 }
 
 bool candidate_profile_prepare(struct candidate *candidate, const struct qb_tensor *matrix,
-                               struct qb_heap_bytes *heap)
+                               struct qb_heap_bytes *heap, struct gate_verdict *verdict)
 {
     static struct qb_heap_profile profile;
     void *prepared;
     struct candidate_weights weights = {
         .candidate = candidate, .matrix = *matrix, .copies = &prepared};
-    struct gate_verdict verdict;
-    if (!qb_heap_start(&verdict.reason))
-        return false;
-    const bool measured =
-        prepare_copy(&weights, matrix->data, &verdict) && qb_heap_read(&profile, &verdict.reason);
+    if (!qb_heap_start(&verdict->reason))
+        return gate_skip(verdict, "%s", verdict->reason.message);
+    const bool measured = prepare_copy(&weights, matrix->data, verdict) &&
+                          (qb_heap_read(&profile, &verdict->reason) ||
+                           gate_skip(verdict, "%s", verdict->reason.message));
     qb_heap_stop();
     release_copies(&weights);
     *heap = profile.requested;

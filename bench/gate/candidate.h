@@ -56,9 +56,9 @@ bool candidate_prepare(struct candidate *candidate, const struct qb_tensor *matr
                        struct gate_verdict *verdict);
 void candidate_release(struct candidate_weights *weights);
 
-/* The heap that one more prepare takes at its peak, and keeps. False if it cannot be measured. */
+/* The heap that a prepare takes at its peak, and keeps. */
 bool candidate_profile_prepare(struct candidate *candidate, const struct qb_tensor *matrix,
-                               struct qb_heap_bytes *heap);
+                               struct qb_heap_bytes *heap, struct gate_verdict *verdict);
 
 bool candidate_describe(const struct candidate_weights *weights, size_t m,
                         struct candidate_plan *plan, struct gate_verdict *verdict);

@@ -43,6 +43,8 @@ void gemm_open_backends(struct gemm_run *run)
     for (size_t i = 0; i < count * caps; i++) {
         struct gemm_backend *backend = &run->backends[i];
         worker_open(&backend->worker, names[i / caps], options->timeout);
+        backend->profiler = backend->worker;
+        backend->profiler.process = 0;
         backend->cap = options->tiers.count ? qb_tiers[options->tiers.values[i % caps]] : NULL;
         make_name_distinct(run, &backend->worker);
         backend->is_native = strcmp(backend->worker.name, "native") == 0;
@@ -56,7 +58,9 @@ void gemm_open_backends(struct gemm_run *run)
 
 void gemm_close_backends(struct gemm_run *run)
 {
-    for (size_t i = 0; i < run->backend_count; i++)
+    for (size_t i = 0; i < run->backend_count; i++) {
         worker_close(&run->backends[i].worker);
+        worker_kill(&run->backends[i].profiler);
+    }
     free(run->backends);
 }

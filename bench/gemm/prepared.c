@@ -25,6 +25,23 @@ static bool is_ready(const struct gemm_prepared *prepared)
     return prepared->ready && prepared->life == prepared->worker->life;
 }
 
+static struct worker_request weights_request(const struct gemm_prepared *prepared,
+                                             enum worker_operation operation)
+{
+    const struct gemm_matrix *matrix = prepared->matrix;
+    struct worker_request request = {
+        .operation = operation,
+        .type = matrix->type->id,
+        .n = matrix->shape.n,
+        .k = matrix->shape.k,
+        .copies = prepared->copies,
+        .shared_offset = matrix->blocks.offset,
+        .shared_bytes = matrix->blocks.bytes,
+    };
+    gemm_request_options(&prepared->request, request.options);
+    return request;
+}
+
 static bool make_ready(struct gemm_prepared *prepared, struct worker_reply *reply)
 {
     struct gemm_matrix *matrix = prepared->matrix;
@@ -42,20 +59,11 @@ static bool make_ready(struct gemm_prepared *prepared, struct worker_reply *repl
         return gate_skip(verdict, "it needs about %zu bytes of memory, more than are available",
                          needed);
 
-    struct worker_request request = {
-        .operation = WORKER_PREPARE,
-        .type = matrix->type->id,
-        .n = matrix->shape.n,
-        .k = matrix->shape.k,
-        .copies = prepared->copies,
-        .shared_offset = matrix->blocks.offset,
-        .shared_bytes = matrix->blocks.bytes,
-    };
-    gemm_request_options(&prepared->request, request.options);
+    const struct worker_request request = weights_request(prepared, WORKER_PREPARE);
     prepared->ready = worker_ask(prepared->worker, &request, reply);
     prepared->life = prepared->worker->life;
     prepared->number = reply->weights;
-    prepared->cost = reply->prepare;
+    prepared->seconds = reply->seconds;
     return prepared->ready;
 }
 
@@ -90,6 +98,13 @@ bool gemm_prepared_ask(struct gemm_prepared *prepared, const struct candidate_pl
     request.shared_offset = key->offset;
     request.shared_bytes = key->bytes;
     return worker_ask(prepared->worker, &request, reply);
+}
+
+bool gemm_prepared_profile(const struct gemm_prepared *prepared, struct worker *profiler,
+                           struct worker_reply *reply)
+{
+    const struct worker_request request = weights_request(prepared, WORKER_PROFILE);
+    return worker_ask(profiler, &request, reply);
 }
 
 void gemm_prepared_release(struct gemm_prepared *prepared)

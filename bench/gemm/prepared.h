@@ -21,7 +21,7 @@ struct gemm_prepared {
     bool ready;
     unsigned life;
     size_t number, copies, users;
-    struct worker_prepare_cost cost;
+    double seconds; /* to prepare one copy */
 };
 
 /* As qb_host.options has them. */
@@ -33,6 +33,11 @@ bool gemm_prepared_describe(struct gemm_prepared *prepared, size_t m, struct wor
 /* Sends a WORKER_CHECK or a WORKER_TIME, adding the weights and the key for `plan`. */
 bool gemm_prepared_ask(struct gemm_prepared *prepared, const struct candidate_plan *plan,
                        struct worker_request request, struct worker_reply *reply);
+
+/* Gives reply->heap, from a worker that does nothing else. jemalloc 5.3 can crash in a thread that
+ * ends after its hooks were switched, and the threads of a timed worker come and go. */
+bool gemm_prepared_profile(const struct gemm_prepared *prepared, struct worker *profiler,
+                           struct worker_reply *reply);
 
 void gemm_prepared_release(struct gemm_prepared *prepared);
 

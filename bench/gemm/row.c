@@ -74,7 +74,6 @@ static void choose_layout(struct gemm_row *row, uint64_t seed)
 static void record_plan(const struct gemm_row *row)
 {
     const struct candidate_plan *plan = &row->plan;
-    const struct worker_prepare_cost *cost = &row->prepared->cost;
     lb_key_string(row->self, "activations", candidate_rounding_names[plan->x]);
     lb_key_string(row->self, "weight_rounding",
                   plan->w ? candidate_rounding_names[plan->w] : "none");
@@ -82,10 +81,11 @@ static void record_plan(const struct gemm_row *row)
     lb_key_string(row->self, "isa", plan->isa);
     lb_key_string(row->self, "kernel", plan->kernel);
     lb_key_integer(row->self, "weight_copies", (int64_t)row->prepared->copies);
-    lb_key_double(row->self, "prepare_seconds", cost->seconds);
-    if (cost->heap_measured) {
-        lb_key_integer(row->self, "prepare_peak_bytes", (int64_t)cost->peak_bytes);
-        lb_key_integer(row->self, "prepared_bytes", (int64_t)cost->kept_bytes);
+    lb_key_double(row->self, "prepare_seconds", row->prepared->seconds);
+    struct worker_reply profile;
+    if (gemm_prepared_profile(row->prepared, &row->backend->profiler, &profile)) {
+        lb_key_integer(row->self, "prepare_peak_bytes", (int64_t)profile.heap.peak);
+        lb_key_integer(row->self, "prepared_bytes", (int64_t)profile.heap.live);
     }
     if (plan->w != QB_ROUND_NONE)
         lb_set_label(row->self, "re-rounds weights");

@@ -14,7 +14,7 @@ struct gemm_list {
 /* A plug-in under one cap on the instruction set. Each has a worker, since libraries take a cap
  * once for a process. */
 struct gemm_backend {
-    struct worker worker;
+    struct worker worker, profiler;
     const struct qb_tier *cap; /* or NULL */
     bool is_native;
     bool has_warned;

@@ -13,7 +13,8 @@ enum { WORKER_SOCKET = 3, WORKER_PULSE = 4, WORKER_MEMORY = 5 };
 
 enum worker_operation {
     WORKER_IDENTIFY, /* gives name and version; a rejection means that the file is no plug-in */
-    WORKER_PREPARE, /* options, type, n, k, copies, shared: the blocks; gives weights and prepare */
+    WORKER_PREPARE, /* options, type, n, k, copies, shared: the blocks; gives weights and seconds */
+    WORKER_PROFILE, /* the same, but keeps nothing; gives heap, or is skipped */
     WORKER_DESCRIBE, /* weights, m; gives plan */
     WORKER_CHECK,    /* weights, m, threads, shared: the key */
     WORKER_TIME,     /* the same, and seed, warm_ups, calls; gives timing */
@@ -32,18 +33,13 @@ struct worker_request {
     uint64_t seed, calls;
 };
 
-struct worker_prepare_cost {
-    double seconds;
-    bool heap_measured;
-    uint64_t peak_bytes, kept_bytes;
-};
-
 struct worker_reply {
     struct gate_verdict verdict;
     bool dying; /* the worker ends after this reply */
     char name[64], version[128];
     size_t weights;
-    struct worker_prepare_cost prepare;
+    double seconds;
+    struct qb_heap_bytes heap;
     struct candidate_plan plan;
     struct gate_timing timing;
 };

@@ -7,7 +7,6 @@
 
 #include "bench/cli/flags.h"
 #include "bench/gate/corners.h"
-#include "profiles/heap.h"
 
 struct opened {
     struct candidate candidate;
@@ -51,17 +50,16 @@ static void prepare(struct service *service, const struct worker_request *reques
                                       request->n, request->k, &reply->verdict.reason))
         return;
     matrix.data = blocks;
-    reply->weights = free_entry(service);
-    struct candidate_weights *weights = &service->weights[reply->weights];
-    if (!candidate_prepare(candidate, &matrix, request->copies, 0, weights, &reply->verdict)) {
-        candidate_release(weights);
+    if (request->operation == WORKER_PROFILE) {
+        candidate_profile_prepare(candidate, &matrix, &reply->heap, &reply->verdict);
         return;
     }
-    reply->prepare.seconds = weights->prepare_seconds;
-    struct qb_heap_bytes heap;
-    if (candidate_profile_prepare(candidate, &matrix, &heap))
-        reply->prepare =
-            (struct worker_prepare_cost){weights->prepare_seconds, true, heap.peak, heap.live};
+    reply->weights = free_entry(service);
+    struct candidate_weights *weights = &service->weights[reply->weights];
+    if (candidate_prepare(candidate, &matrix, request->copies, 0, weights, &reply->verdict))
+        reply->seconds = weights->prepare_seconds;
+    else
+        candidate_release(weights);
 }
 
 static void answer(struct service *service, const struct worker_request *request, void *shared,
@@ -81,6 +79,7 @@ static void answer(struct service *service, const struct worker_request *request
                  backend->version ? backend->version : "unknown");
         break;
     case WORKER_PREPARE:
+    case WORKER_PROFILE:
         prepare(service, request, shared, reply);
         break;
     case WORKER_DESCRIBE:

@@ -20,6 +20,28 @@
 
 enum { POLL_MILLISECONDS = 100, MAX_WORDS = 32 };
 
+/* A directory PLUGIN.libs goes first on the worker's library path. It is how a plug-in gets a newer
+ * C++ runtime than the system's, which jemalloc would otherwise load before it. The result and its
+ * first string are to be freed. */
+static char **environment_for(const struct worker *worker)
+{
+    static const char variable[] = "LD_LIBRARY_PATH";
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **copy = cli_allocate(count + 2, sizeof *copy), libraries[PATH_MAX + 8];
+    snprintf(libraries, sizeof libraries, "%s.libs", worker->path);
+    const char *own = access(libraries, X_OK) == 0 ? libraries : "";
+    const char *inherited = getenv(variable) ? getenv(variable) : "";
+    if (asprintf(&copy[0], "%s=%s%s%s", variable, own, *own && *inherited ? ":" : "", inherited) <
+        0)
+        cli_die("out of memory");
+    for (size_t from = 0, to = 1; from < count; from++)
+        if (strncmp(environ[from], copy[0], sizeof variable) != 0)
+            copy[to++] = environ[from];
+    return copy;
+}
+
 /* QUANTBENCH_WRAPPER holds words to put before the worker, such as an emulator or a profiler. */
 static void spawn(struct worker *worker, const int descriptors[3])
 {
@@ -45,7 +67,11 @@ static void spawn(struct worker *worker, const int descriptors[3])
     }
     /* What a plug-in prints must not land in the results. */
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    const int failure = posix_spawnp(&worker->process, words[0], &actions, NULL, words, environ);
+    char **environment = environment_for(worker);
+    const int failure =
+        posix_spawnp(&worker->process, words[0], &actions, NULL, words, environment);
+    free(environment[0]);
+    free(environment);
     posix_spawn_file_actions_destroy(&actions);
     for (int i = 0; i < 3; i++)
         close(spare[i]);
@@ -175,4 +201,10 @@ void worker_close(struct worker *worker)
     const int status = bury(worker);
     if (result != INTERRUPTED && status != 0)
         cli_note("warning: backend %s did not close cleanly", worker->name);
+}
+
+void worker_kill(struct worker *worker)
+{
+    if (worker->process)
+        bury(worker);
 }

@@ -24,7 +24,9 @@ struct worker {
 
 /* Finds the plug-in, and loads it in a first process. Exits if it is missing or is no plug-in. */
 void worker_open(struct worker *worker, const char *given, double timeout);
+/* The first lets the backend clean up. */
 void worker_close(struct worker *worker);
+void worker_kill(struct worker *worker);
 
 /* A crash or a hang is a rejection like any other. Returns whether the verdict is a pass. */
 bool worker_ask(struct worker *worker, const struct worker_request *request,

@@ -8,7 +8,6 @@ CONFORMANCE_PYTHON := $(CONFORMANCE)/venv/bin/python
 CONFORMANCE_VENV := $(CONFORMANCE)/venv/ready
 # An installation of llama.cpp, with bin/ and lib/. Unless one is given, it is conda-forge's.
 LLAMA_PREFIX ?= $(CONFORMANCE)/llama
-CONDA = $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 TRAINED_MODELS := $(patsubst %,$(CONFORMANCE)/smollm2-135m-%.gguf,f16 q8_0 q4_k_m)
 
 conformance: conformance-model conformance-dequantize conformance-quantizers conformance-benchmarks ## check against llama.cpp and other tools, on trained weights

@@ -1,0 +1,216 @@
+/* ggml as a peer: a graph of one ggml_mul_mat, on the caller's x and y. As in llama.cpp, the graph,
+ * its work buffer and the thread pool are reused from call to call. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/backends/ggml/flavour.h"
+#include "kernels/memory.h"
+
+#ifndef QB_IK
+#include <ggml-cpu.h>
+#endif
+
+struct context {
+    const struct qb_host *host;
+    bool may_repack;
+
+    /* The graph of the latest call. */
+    struct ggml_context *memory;
+    struct ggml_cgraph *graph;
+    struct ggml_tensor *y;
+    struct ggml_cplan plan;
+    struct ggml_threadpool *pool;
+    struct call {
+        size_t type, n, k, m, threads, repacked;
+    } call;
+    void *work;
+    size_t work_bytes;
+};
+
+struct prepared {
+    const struct context *context;
+    uint32_t type;
+    struct ggml_context *memory;
+    struct ggml_tensor *weights;
+    void *repacked; /* or NULL */
+    void *aligned;  /* a copy of blocks that were not aligned as in a GGUF file, or NULL */
+    char kernel[64];
+};
+
+static enum qb_status adapter_open(const struct qb_host *host, void **out)
+{
+    const unsigned built_for = flavour_features();
+    if ((built_for & backend_allowed_features(host)) != built_for)
+        return backend_unsupported(
+            host, "%s is built for %s: for a lower tier, run `make peers ISA=avx2`", flavour_name,
+            backend_isa_name(built_for));
+    struct context *context = calloc(1, sizeof *context);
+    if (!context)
+        return backend_failed(host, "out of memory");
+    context->host = host;
+    context->may_repack = strcmp(backend_options(host).layout, "rows") != 0;
+    *out = context;
+    return QB_OK;
+}
+
+static struct ggml_context *new_memory(size_t bytes)
+{
+    return ggml_init((struct ggml_init_params){.mem_size = bytes, .no_alloc = true});
+}
+
+static void adapter_release(void *handle)
+{
+    struct prepared *prepared = handle;
+    if (prepared->repacked)
+        flavour_release(prepared->repacked);
+    ggml_free(prepared->memory);
+    free(prepared->aligned);
+    free(prepared);
+}
+
+static enum qb_status adapter_prepare(void *handle, const struct qb_weights *weights, void **out)
+{
+    const struct context *context = handle;
+    if (!flavour_multiplies(weights->type))
+        return backend_unsupported(context->host, "%s does not multiply this type", flavour_name);
+    struct prepared *prepared = calloc(1, sizeof *prepared);
+    struct ggml_context *memory = prepared ? new_memory(2 * ggml_tensor_overhead()) : NULL;
+    if (!memory) {
+        free(prepared);
+        return backend_failed(context->host, "out of memory");
+    }
+    struct ggml_tensor *tensor = ggml_new_tensor_2d(memory, (enum ggml_type)weights->type,
+                                                    (int64_t)weights->k, (int64_t)weights->n);
+    *prepared = (struct prepared){
+        .context = context, .type = weights->type, .memory = memory, .weights = tensor};
+    tensor->data = (void *)weights->blocks;
+    if ((uintptr_t)weights->blocks % 32 != 0) {
+        tensor->data = prepared->aligned = qb_allocate(ggml_nbytes(tensor));
+        if (!prepared->aligned) {
+            adapter_release(prepared);
+            return backend_failed(context->host, "out of memory");
+        }
+        memcpy(prepared->aligned, weights->blocks, ggml_nbytes(tensor));
+    }
+    if (context->may_repack)
+        prepared->repacked = flavour_repack(tensor);
+    snprintf(prepared->kernel, sizeof prepared->kernel, "mul_mat_%s%s",
+             ggml_type_name(tensor->type), prepared->repacked ? "_repacked" : "");
+    *out = prepared;
+    return QB_OK;
+}
+
+#ifdef QB_IK
+static void plan_graph(struct context *context, int threads)
+{
+    context->plan = ggml_graph_plan(context->graph, threads);
+}
+
+static void free_pool(struct context *context)
+{
+    (void)context;
+}
+#else
+static void free_pool(struct context *context)
+{
+    if (context->pool)
+        ggml_threadpool_free(context->pool);
+}
+
+static void plan_graph(struct context *context, int threads)
+{
+    if (!context->pool || context->plan.n_threads != threads) {
+        struct ggml_threadpool_params parameters = ggml_threadpool_params_default(threads);
+        free_pool(context);
+        context->pool = ggml_threadpool_new(&parameters);
+    }
+    context->plan = ggml_graph_plan(context->graph, threads, context->pool);
+}
+#endif
+
+static bool build_graph(struct context *context, struct ggml_tensor *weights, struct call call)
+{
+    enum { NODES = 8 };
+    context->call = (struct call){0};
+    if (context->memory)
+        ggml_free(context->memory);
+    context->memory =
+        new_memory(NODES * ggml_tensor_overhead() + ggml_graph_overhead_custom(NODES, false));
+    if (!context->memory)
+        return false;
+    struct ggml_tensor *x =
+        ggml_new_tensor_2d(context->memory, GGML_TYPE_F32, (int64_t)call.k, (int64_t)call.m);
+    context->y = ggml_mul_mat(context->memory, weights, x);
+    context->graph = ggml_new_graph_custom(context->memory, NODES, false);
+    ggml_build_forward_expand(context->graph, context->y);
+    plan_graph(context, (int)call.threads);
+
+    if (context->plan.work_size > context->work_bytes) {
+        free(context->work);
+        context->work = qb_allocate(context->plan.work_size);
+        context->work_bytes = context->work ? context->plan.work_size : 0;
+        if (!context->work)
+            return false;
+    }
+    context->plan.work_data = context->work;
+    context->call = call;
+    return true;
+}
+
+static enum qb_status adapter_multiply(void *handle, void *weights, const float *x, size_t m,
+                                       float *y, int threads)
+{
+    struct context *context = handle;
+    const struct prepared *prepared = weights;
+    struct ggml_tensor *tensor = prepared->weights;
+    const struct call call = {prepared->type,  (size_t)tensor->ne[1],     (size_t)tensor->ne[0], m,
+                              (size_t)threads, prepared->repacked ? 1 : 0};
+    if (memcmp(&call, &context->call, sizeof call) != 0 && !build_graph(context, tensor, call))
+        return backend_failed(context->host, "out of memory");
+    context->y->src[0] = tensor;
+    context->y->src[1]->data = (void *)x;
+    context->y->data = y;
+    backend_pin_team(context->host, threads);
+    const enum ggml_status status = ggml_graph_compute(context->graph, &context->plan);
+    return status == GGML_STATUS_SUCCESS
+               ? QB_OK
+               : backend_failed(context->host, "%s", ggml_status_to_string(status));
+}
+
+static void adapter_describe(void *handle, size_t m, struct qb_plan *plan)
+{
+    const struct prepared *prepared = handle;
+    plan->needs_source = !prepared->repacked && !prepared->aligned;
+    plan->kernel = prepared->kernel;
+    plan->isa = backend_isa_name(flavour_features());
+    plan->layout = prepared->repacked ? "panels" : "rows";
+    plan->warning = backend_isa_warning(prepared->context->host, flavour_features());
+    flavour_describe(prepared->type, prepared->repacked, m, plan);
+}
+
+static void adapter_close(void *handle)
+{
+    struct context *context = handle;
+    free_pool(context);
+    if (context->memory)
+        ggml_free(context->memory);
+    free(context->work);
+    free(context);
+}
+
+const struct qb_backend *qb_backend_entry(void)
+{
+    static struct qb_backend backend = {
+        .size = sizeof backend,
+        .name = flavour_name,
+        .open = adapter_open,
+        .prepare = adapter_prepare,
+        .multiply = adapter_multiply,
+        .describe = adapter_describe,
+        .release = adapter_release,
+        .close = adapter_close,
+    };
+    backend.version = flavour_version();
+    return &backend;
+}

@@ -1,0 +1,93 @@
+# The peers, from package registries into $(PEER_DIR). Nothing else depends on them, and once one
+# is built the programs find it.
+#
+#   make peers                   ggml compiled for this CPU, oneDNN and OpenBLAS
+#   make peers ISA=avx2          ggml compiled for AVX2 only, to compare under --isa avx2
+#   make peers GGML_PREFIX=dir   a ggml of your own; ONEDNN_PREFIX likewise
+#   make peers IK_PREFIX=dir     also `ik`, from a build of ik_llama.cpp
+.PHONY: peers bench-peers peer-choices
+
+PEER_DIR := $(BUILD)/peers
+GGML_PACKAGE := ggml-python==0.0.45
+ONEDNN_PACKAGE := onednn=3.13.*=omp*
+OPENBLAS_VERSION := 0.3.34.481.6
+
+CONDA = $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PEER_PIP := $(PEER_DIR)/venv/bin/pip
+
+GGML_FLAGS_host := -DGGML_NATIVE=ON
+GGML_FLAGS_avx2 := -DGGML_NATIVE=OFF $(patsubst %,-DGGML_%=ON,AVX AVX2 FMA F16C BMI2)
+GGML_ISA := $(if $(filter avx2,$(ISA)),avx2,host)
+GGML_PREFIX ?= $(PEER_DIR)/ggml-$(GGML_ISA)
+ONEDNN_PREFIX ?= $(if $(CONDA),$(PEER_DIR)/onednn)
+
+# The directory that holds a file, somewhere under an installation or a checkout with its build.
+holder = $(abspath $(dir $(or $(firstword $(shell find -L '$(1)' -name '$(2)' 2>/dev/null | sort)), \
+                              $(error there is no $(2) under $(1)))))
+headers = -isystem $(call holder,$(1),$(2))
+library = -L$(call holder,$(1),lib$(2).so) -Wl,-rpath,$(call holder,$(1),lib$(2).so) -l$(2)
+
+$(PEER_PIP): | packages
+	$(Q)python3 -m venv $(PEER_DIR)/venv
+
+$(PEER_DIR)/ggml-%/: | $(PEER_PIP)
+	$(call say,PIP,'$(GGML_PACKAGE) for $* (a few minutes)')
+	$(Q)CMAKE_ARGS='-DGGML_LLAMAFILE=ON $(GGML_FLAGS_$*)' $(PEER_PIP) install -q --no-deps \
+	    --no-cache-dir --no-binary ggml-python --target $@ $(GGML_PACKAGE)
+
+$(PEER_DIR)/openblas/: | $(PEER_PIP)
+	$(call say,PIP,scipy-openblas32)
+	$(Q)$(PEER_PIP) install -q --no-deps --target $@ scipy-openblas32==$(OPENBLAS_VERSION)
+
+$(PEER_DIR)/onednn/:
+	$(call say,CONDA,onednn)
+	$(Q)$(CONDA) create -q -y -p $(abspath $@) -c conda-forge '$(ONEDNN_PACKAGE)' >/dev/null
+
+# Rewritten only when a prefix changes, which rebuilds the adapters.
+$(PEER_DIR)/choices: peer-choices
+	@mkdir -p $(@D) && echo '$(GGML_PREFIX) $(IK_PREFIX) $(ONEDNN_PREFIX)' >$@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+GGML_SOURCES := $(patsubst %,bench/backends/ggml/%.c,adapter mainline loader)
+IK_SOURCES := $(patsubst %,bench/backends/ggml/%.c,adapter ik)
+IK_OBJECTS := $(patsubst %.c,$(BUILD)/obj/ik/%.o,$(IK_SOURCES))
+IK_VERSION = $(or $(shell git -C '$(IK_PREFIX)' rev-parse --short HEAD 2>/dev/null),unknown)
+
+$(foreach source,$(GGML_SOURCES),$(eval FLAGS_$(source) = $$(call headers,$$(GGML_PREFIX),ggml-cpu.h)))
+FLAGS_bench/backends/ggml/ik.c = $(FLAGS_bench/backends/ggml/adapter.c) -DQB_IK='""'
+FLAGS_bench/backends/onednn.c = -isystem $(ONEDNN_PREFIX)/include
+FLAGS_bench/backends/blas.c = -DQB_OPENBLAS_VERSION='"$(OPENBLAS_VERSION)"' \
+    -DQB_OPENBLAS_LIBRARY='"$(abspath $(PEER_DIR))/openblas/scipy_openblas32/lib/libscipy_openblas.so"'
+LIBRARIES_ggml = $(call library,$(GGML_PREFIX),ggml-cpu) $(call library,$(GGML_PREFIX),ggml-base)
+LIBRARIES_ik = $(call library,$(IK_PREFIX),ggml)
+LIBRARIES_onednn = $(call library,$(ONEDNN_PREFIX),dnnl)
+
+$(call objects,$(GGML_SOURCES)): $(PEER_DIR)/choices | $(GGML_PREFIX)/
+$(call objects,bench/backends/onednn.c): $(PEER_DIR)/choices | $(ONEDNN_PREFIX)/
+
+$(BUILD)/obj/ik/%.o: %.c $(PEER_DIR)/choices
+	$(call say,CC,'$< for ik')
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) $(call headers,$(IK_PREFIX),ggml.h) -DQB_IK='"$(IK_VERSION)"' -MMD -MP -c $< -o $@
+
+# conda-forge's oneDNN needs the C++ runtime that comes with it.
+$(PLUGIN_DIR)/onednn.so.libs: $(PEER_DIR)/choices | $(ONEDNN_PREFIX)/
+	$(Q)rm -rf $@ && mkdir -p $@ && find $(abspath $(ONEDNN_PREFIX))/lib -maxdepth 1 \
+	    \( -name 'libstdc++.so.6' -o -name 'libgcc_s.so.1' \) -exec ln -s -t $@ {} +
+
+$(PLUGIN_DIR)/ggml.so: $(call objects,$(GGML_SOURCES))
+$(PLUGIN_DIR)/ik.so: $(IK_OBJECTS)
+$(PLUGIN_DIR)/onednn.so: $(call objects,bench/backends/onednn.c) $(PLUGIN_DIR)/onednn.so.libs
+$(PLUGIN_DIR)/blas.so: $(call objects,bench/backends/blas.c) | $(PEER_DIR)/openblas/
+
+PEERS := ggml blas $(if $(ONEDNN_PREFIX),onednn) $(if $(IK_PREFIX),ik)
+
+peers: $(PEERS:%=$(PLUGIN_DIR)/%.so) ## get ggml, oneDNN and OpenBLAS, and build their backends
+	$(if $(ONEDNN_PREFIX),,@echo 'oneDNN was left out: install micromamba, or set ONEDNN_PREFIX' >&2)
+
+bench-peers: all peers ## measure native against the peers and the targets (a quarter of an hour)
+	@mkdir -p results
+	$(Q)$(BUILD)/bin/quantbench-gemm --scorecard --shapes 3072x1024,1024x3072,4096x4096 \
+	    --tokens 1,8,32,512 --threads 1,2 --layouts rows,blocks,panels $(if $(ISA),--isa $(ISA)) \
+	    --benchmark_filter='-^gemm/native/.*(layout:blocks|cache:cold.*layout:rows)' \
+	    --benchmark_out=results/peers.json $(ARGS)
