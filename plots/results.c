@@ -202,6 +202,12 @@ const char *qb_results_context(const struct qb_results *results, const char *key
     return text;
 }
 
+const char *qb_results_model(const struct qb_results *results)
+{
+    const char *model = qb_results_context(results, "model");
+    return model[0] ? model : "Synthetic weights";
+}
+
 bool qb_case_is(const struct qb_case *item, const char *program)
 {
     size_t length = strlen(program);

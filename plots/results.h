@@ -32,6 +32,8 @@ void qb_results_free(struct qb_results *results);
 
 /* From the first file whose context has the key; "" if none has. */
 const char *qb_results_context(const struct qb_results *results, const char *key);
+/* The name of the model, or words that say there was none. */
+const char *qb_results_model(const struct qb_results *results);
 
 /* Whether the case is of this program: "gemm" or "load". */
 bool qb_case_is(const struct qb_case *item, const char *program);

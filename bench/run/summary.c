@@ -183,8 +183,7 @@ static size_t summarize_gate(const struct qb_results *results)
 size_t run_summarize(const struct qb_results *results)
 {
     const char *note = qb_results_context(results, "model_note");
-    cli_say("%s on %s", qb_results_context(results, "model"),
-            qb_results_context(results, "cpu_model"));
+    cli_say("%s on %s", qb_results_model(results), qb_results_context(results, "cpu_model"));
     if (note[0])
         cli_say("Note: %s", note);
     if (qb_results_context(results, "interrupted")[0])
