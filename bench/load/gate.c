@@ -47,8 +47,11 @@ static void gather_block(const struct qb_tensor *tensor, size_t index, uint8_t *
         const uint8_t *panel = matrix + (first_row * row_blocks + column * QB_PANEL_ROWS) * size;
         for (size_t at = 0, bytes; at < size; at += bytes) {
             bytes = field_bytes(tensor->type, at);
-            for (size_t i = 0; i < bytes; i++)
-                block[at + i] = panel[at * QB_PANEL_ROWS + lane * bytes + i];
+            const uint8_t *field = panel + at * QB_PANEL_ROWS + lane * bytes;
+            if (bytes == 4) /* nearly all are, and a constant size makes it one move */
+                memcpy(block + at, field, 4);
+            else
+                memcpy(block + at, field, bytes);
         }
     }
 }
@@ -89,9 +92,10 @@ static const void *round_expected(const struct qb_type *type, struct step *step)
 {
     if (type->id == QB_F32)
         return step->expected;
-    for (size_t i = 0; i < step->count; i++) {
+    const bool f16 = type->id == QB_F16;
+    for (size_t i = 0, count = step->count; i < count; i++) {
         float value = step->expected[i];
-        uint16_t half = type->id == QB_F16 ? qb_f32_to_f16(value) : qb_f32_to_bf16(value);
+        uint16_t half = f16 ? qb_f32_to_f16(value) : qb_f32_to_bf16(value);
         memcpy(step->stored + i * sizeof half, &half, sizeof half);
     }
     return step->stored;
