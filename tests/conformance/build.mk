@@ -51,6 +51,7 @@ conformance-quantizers: $(CONFORMANCE)/codecs.so $(firstword $(TRAINED_MODELS)) 
 # Only the gate's verdict counts here, so the runs are as short as they can be.
 conformance-benchmarks: $(PROGRAMS) $(PLUGINS) $(TRAINED_MODELS)
 	$(Q)for model in $(TRAINED_MODELS); do for program in gemm load; do \
-	    $(BUILD)/bin/quantbench-$$program --model $$model --benchmark_min_time=1x \
-	        --benchmark_repetitions=1 --benchmark_out=$${model%.gguf}-$$program.json || exit; \
+	    $(BUILD)/bin/quantbench-$$program --model $$model --backends native \
+	        --benchmark_min_time=1x --benchmark_repetitions=1 \
+	        --benchmark_out=$${model%.gguf}-$$program.json || exit; \
 	done; done
