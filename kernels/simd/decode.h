@@ -9,7 +9,7 @@
 
 #include "kernels/simd/unpack.h"
 
-enum { HALF_RUN = QB_RUN / 2, MAX_RUNS = 8 };
+enum { HALF_RUN = QB_RUN / 2, MAX_RUNS = 8, OUTPUT_LOOKAHEAD = 4096 };
 
 /* One run of each of a panel's blocks. */
 struct unpacked_run {
@@ -88,10 +88,9 @@ INLINE void write_run(uint32_t type, const struct unpacked_run *restrict run, si
  * a load to f32 takes a sixth longer on an Ice Lake Xeon. */
 INLINE void prefetch_output(uintptr_t run)
 {
-    enum { AHEAD = 4096 };
     UNROLL
     for (size_t i = 0; i < QB_RUN * sizeof(float); i += QB_CACHE_LINE)
-        __builtin_prefetch((const void *)(run + AHEAD + i),
+        __builtin_prefetch((const void *)(run + OUTPUT_LOOKAHEAD + i),
                            1); /* NOLINT(performance-no-int-to-ptr) */
 }
 
@@ -99,8 +98,11 @@ INLINE void decode_panel_as(uint32_t type, const uint8_t *panel, uint8_t *f32)
 {
     const size_t runs = format_of(type).runs, run_bytes = QB_RUN * sizeof(float);
     struct unpacked_run unpacked[MAX_RUNS];
-    for (size_t r = 0; r < runs; r++)
+    for (size_t r = 0; r < runs; r++) {
+        /* Keeps memory busy meanwhile. The last panel has already asked for the nearer lines. */
+        prefetch_bytes((uintptr_t)f32 + OUTPUT_LOOKAHEAD + r * 4 * run_bytes, 4 * run_bytes);
         unpack_run(type, panel, r, &unpacked[r]);
+    }
     for (size_t block = 0; block < QB_PANEL_ROWS; block++) {
         for (size_t r = 0; r < runs; r++, f32 += run_bytes) {
             prefetch_output((uintptr_t)f32);
