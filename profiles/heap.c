@@ -77,7 +77,10 @@ static bool hooks_see_malloc(void)
 
 bool qb_heap_start(struct qb_error *error)
 {
-    qb_heap_stop();
+    if (installed) {
+        qb_ledger_open();
+        return true;
+    }
     if (!mallctl)
         return qb_fail(error, "this build has no jemalloc, as under a sanitizer");
     struct hooks hooks = {on_allocated, on_freed, on_resized, NULL};

@@ -46,7 +46,11 @@ struct qb_heap_profile {
 };
 
 /* Starts from zero. Fails where malloc() bypasses jemalloc, as under a sanitizer or valgrind: the
- * heap is then "not measured", which is not 0. One profile runs at a time. */
+ * heap is then "not measured", which is not 0. One profile runs at a time.
+ *
+ * jemalloc 5.3 crashes in a thread that ends without having allocated since the hooks were switched
+ * on or off. So start before making threads, and stop after they have ended. Starting again while
+ * a profile runs switches nothing. */
 bool qb_heap_start(struct qb_error *error);
 
 /* Says what the calling thread now works on, such as a tensor's index, for `label_at_peak`. */

@@ -58,7 +58,7 @@ static void every_policy_passes_the_gate_on_every_type(void **state)
         tensors[2 + i] = (struct test_tensor){type, 3 * qb_types[i].block_elements, 19, 2};
     }
     const char *model = write_test_model("types.gguf", tensors, 2 + qb_type_count);
-    json_t *results = results_of(LOAD(model, "--threads=1,3", "--backends=native"), 0);
+    json_t *results = results_of(LOAD(model, "--threads=1,5", "--backends=native"), 0);
     for (size_t i = 0; i < qb_policy_count; i++) {
         const char *name = format_text("load/native/%s/page_cache:warm/", qb_policies[i].name);
         assert_int_equal(count_rows(results, name), qb_policies[i].baseline ? 1 : 2);
@@ -68,8 +68,8 @@ static void every_policy_passes_the_gate_on_every_type(void **state)
     }
     assert_int_equal(count_rows(results, "/SKIPPED"), 0);
     const json_t *threads =
-        json_object_get(find_row(results, "f32/page_cache:warm/threads:3"), "per_thread");
-    assert_true(json_array_size(threads) >= 3);
+        json_object_get(find_row(results, "f32/page_cache:warm/threads:5"), "per_thread");
+    assert_true(json_array_size(threads) >= 5);
     assert_true(number_at(json_array_get(threads, 0), "cpu_seconds") > 0);
     assert_string_equal(text_at(json_object_get(results, "context"), "model"), "types.gguf");
 }

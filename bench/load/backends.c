@@ -8,14 +8,6 @@
 /* Those that `make peers` can build. */
 static const char *const peers[] = {"ggml"};
 
-/* A name stands for NAME_loader.so, since NAME.so is that backend's GEMM. */
-static bool find_plugin(const char *name, char path[PATH_MAX])
-{
-    char file[PATH_MAX];
-    snprintf(file, sizeof file, "%s%s", name, cli_is_plugin_path(name) ? "" : "_loader");
-    return cli_plugin_path(file, path);
-}
-
 static bool ask_identity(const struct load_run *run, struct load_backend *backend,
                          struct qb_error *error)
 {
@@ -59,7 +51,7 @@ static bool add_backend(struct load_run *run, const char *name, bool asked_for,
 {
     struct load_backend *backend = &run->backends[run->backend_count];
     *backend = (struct load_backend){.asked_for = asked_for};
-    if (strcasecmp(name, "native") != 0 && !find_plugin(name, backend->path))
+    if (strcasecmp(name, "native") != 0 && !cli_plugin_path(name, backend->path))
         return cli_is_plugin_path(name)
                    ? qb_fail(error, "%s: no such file", name)
                    : qb_fail(error,
@@ -89,7 +81,7 @@ void load_find_backends(struct load_run *run, const char *list)
 
     char path[PATH_MAX];
     for (size_t i = 0; !list && i < QB_COUNT(peers); i++)
-        if (find_plugin(peers[i], path) && !add_backend(run, peers[i], false, &error))
+        if (cli_plugin_path(peers[i], path) && !add_backend(run, peers[i], false, &error))
             cli_note("warning: leaving out %s: %s", peers[i], error.message);
 }
 

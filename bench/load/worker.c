@@ -260,7 +260,9 @@ void load_do_job(const struct load_job *job, struct load_report *report)
 
     omp_set_dynamic(false);
     dl_iterate_phdr(map_code, NULL);
-    if (job->task != LOAD_PROFILE)
+    if (job->task == LOAD_PROFILE) /* before any thread exists; the load starts it anew */
+        qb_heap_start(&report->heap.why_not);
+    else
         wake_free_memory(job);
     worker.request = load_make_request(job->model, &job->options, &report->reason);
     for (uint64_t i = 0; i < job->iterations && report->outcome == LOAD_PASSED; i++)

@@ -90,8 +90,8 @@ INLINE void prefetch_output(uintptr_t run)
 {
     UNROLL
     for (size_t i = 0; i < QB_RUN * sizeof(float); i += QB_CACHE_LINE)
-        __builtin_prefetch((const void *)(run + OUTPUT_LOOKAHEAD + i),
-                           1); /* NOLINT(performance-no-int-to-ptr) */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        __builtin_prefetch((const void *)(run + OUTPUT_LOOKAHEAD + i), 1);
 }
 
 INLINE void decode_panel_as(uint32_t type, const uint8_t *panel, uint8_t *f32)
