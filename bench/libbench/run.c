@@ -164,7 +164,8 @@ static void run_groups(struct lb_suite *suite)
     if (lb_interrupted())
         lb_set_context(suite, "interrupted", "true");
     if (options->format != LB_CONSOLE)
-        lb_write_report(stdout, suite, options->format, aggregates_only);
+        lb_write_report(stdout, suite, options->format,
+                        aggregates_only && !options->run.display_median_only);
 }
 
 static struct lb_result tally(struct lb_suite *suite)
