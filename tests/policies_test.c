@@ -8,8 +8,9 @@
 #include "tests/support/models.h"
 #include "tests/support/support.h"
 
-static const struct test_tensor tensors[] = {
-    {QB_Q4_0, 96, 37, 2}, {QB_F32, 64, 0, 1}, {QB_Q8_0, 1024, 300, 1}, {QB_F16, 33, 17, 1}};
+static const struct test_tensor tensors[] = {{QB_Q4_0, 96, 37, 2},    {QB_F32, 64, 0, 1},
+                                             {QB_Q8_0, 1024, 300, 1}, {QB_F16, 33, 17, 1},
+                                             {QB_Q4_K, 512, 20, 1},   {QB_Q6_K, 512, 20, 1}};
 
 static struct qb_gguf model;
 static struct qb_loaded loaded;
@@ -71,6 +72,18 @@ static void the_target_and_the_features_decide_the_layout(void **state)
         assert_true(qb_stage(&loaded.tensors[0], 0, bytes, device, &error));
         assert_memory_equal(device, stored_bytes(0), bytes);
         assert_false(qb_stage(&loaded.tensors[0], 1, bytes, device, &error));
+    }
+}
+
+static void a_cpu_without_simd_loads_the_same_bits(void **state)
+{
+    (void)state;
+    assert_true(load("f32", QB_TARGET_CPU, 0));
+    for (size_t i = 0; i < model.tensor_count; i++) {
+        const struct qb_tensor *stored = &model.tensors[i].tensor;
+        float *expected = keep_until_exit(calloc(stored->elements + 1, sizeof *expected), free);
+        qb_decode(stored->type, stored_bytes(i), stored->elements, expected);
+        assert_memory_equal(loaded.tensors[i].data, expected, loaded.tensors[i].bytes);
     }
 }
 
@@ -137,6 +150,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_unknown_policy_is_refused_with_the_choices),
         with_model(the_target_and_the_features_decide_the_layout),
+        with_model(a_cpu_without_simd_loads_the_same_bits),
         with_model(every_policy_reports_a_file_that_shrank),
         with_model(a_mapped_file_may_shrink_and_even_grow_again),
         with_model(a_visitor_sees_what_a_load_holds),
