@@ -19,6 +19,7 @@ static const struct command {
     {"plots", command_plots, "draw and summarize the results of a run again"},
     {"inspect", command_inspect, "list a model's metadata and tensors"},
     {"dequantize", command_dequantize, "write a model again with every tensor as F32"},
+    {"export-nbits", command_export_nbits, "write a model for ONNX Runtime's MatMulNBits"},
     {"synth", command_synth, "write a seeded synthetic model"},
 };
 

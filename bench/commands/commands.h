@@ -10,6 +10,7 @@ int command_bench(int argc, char **argv);
 int command_plots(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_dequantize(int argc, char **argv);
+int command_export_nbits(int argc, char **argv);
 int command_synth(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_machine(int argc, char **argv);

@@ -1,7 +1,7 @@
 # Checks against other projects' tools and on trained weights. All that they download goes
 # into $(CONFORMANCE). Each check is a target, conformance-NAME, that `conformance` depends on.
 .PHONY: conformance conformance-model conformance-dequantize conformance-quantizers \
-        conformance-benchmarks
+        conformance-benchmarks conformance-nbits
 
 CONFORMANCE := $(BUILD)/conformance
 CONFORMANCE_PYTHON := $(CONFORMANCE)/venv/bin/python
@@ -10,7 +10,7 @@ CONFORMANCE_VENV := $(CONFORMANCE)/venv/ready
 LLAMA_PREFIX ?= $(CONFORMANCE)/llama
 TRAINED_MODELS := $(patsubst %,$(CONFORMANCE)/smollm2-135m-%.gguf,f16 q8_0 q4_k_m)
 
-conformance: conformance-model conformance-dequantize conformance-quantizers conformance-benchmarks ## check against llama.cpp and other tools, on trained weights
+conformance: conformance-model conformance-dequantize conformance-quantizers conformance-benchmarks conformance-nbits ## check against llama.cpp and other tools, on trained weights
 
 $(CONFORMANCE_VENV): tests/conformance/requirements.txt | packages
 	$(call say,PIP,$<)
@@ -55,3 +55,6 @@ conformance-benchmarks: $(PROGRAMS) $(PLUGINS) $(TRAINED_MODELS)
 	        --benchmark_min_time=1x --benchmark_repetitions=1 \
 	        --benchmark_out=$${model%.gguf}-$$program.json || exit; \
 	done; done
+
+conformance-nbits: $(BUILD)/bin/quantbench $(TRAINED_MODELS) $(CONFORMANCE_VENV)
+	$(Q)$(CONFORMANCE_PYTHON) tests/conformance/check_nbits.py $< $(filter-out %f16.gguf,$(TRAINED_MODELS))

@@ -1,0 +1,97 @@
+/* quantbench export-nbits */
+#include "loaders/export_nbits.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bench/cli/flags.h"
+#include "bench/commands/commands.h"
+
+/* A line of the summary: the tensors of one type that met one fate. */
+struct line {
+    const struct qb_type *type;
+    struct qb_exported sample;
+    size_t tensors;
+    double bytes_before, bytes_after, relative_error;
+};
+
+static void describe_fate(const struct line *line, char *text, size_t size)
+{
+    const struct qb_nbits_format format = line->sample.format;
+    if (!line->sample.repacked)
+        snprintf(text, size, "%s", qb_type_is_packed(line->type) ? "F32: not 2-D" : "unchanged");
+    else if (format.fidelity == QB_NBITS_AFFINE)
+        snprintf(text, size, "%u bits, block %u, f32 zero points", format.bits, format.block_size);
+    else
+        snprintf(text, size, "%u bits, block %u, zero point %u", format.bits, format.block_size,
+                 format.zero_point);
+}
+
+static void print_line(const struct line *line)
+{
+    char fate[64], loss[32] = "lossless";
+    describe_fate(line, fate, sizeof fate);
+    if (line->sample.format.fidelity != QB_NBITS_LOSSLESS)
+        snprintf(loss, sizeof loss, "%.1e", line->relative_error);
+    cli_say("%-12s %7zu  %-34s %9.2f %9.2f  %s", line->type->name, line->tensors, fate,
+            line->bytes_before / 1e6, line->bytes_after / 1e6, loss);
+}
+
+static void print_summary(const struct qb_gguf *model, const struct qb_exported *tensors)
+{
+    cli_say("%-12s %7s  %-34s %9s %9s  %s", "Type", "Tensors", "Written as", "MB before",
+            "MB after", "Worst RMS error / RMS");
+    for (const struct qb_type *type = qb_types; type < qb_types + qb_type_count; type++) {
+        struct line lines[2 + QB_NBITS_REQUANTIZED] = {0}; /* carried over, then each fidelity */
+        for (size_t i = 0; i < model->tensor_count; i++) {
+            if (model->tensors[i].tensor.type != type)
+                continue;
+            struct line *line = &lines[tensors[i].repacked ? 1 + tensors[i].format.fidelity : 0];
+            line->type = type;
+            line->sample = tensors[i];
+            line->tensors++;
+            line->bytes_before += (double)model->tensors[i].tensor.bytes;
+            line->bytes_after += (double)tensors[i].bytes;
+            line->relative_error =
+                fmax(line->relative_error, qb_nbits_relative_error(&tensors[i].loss));
+        }
+        for (size_t i = 0; i < QB_COUNT(lines); i++)
+            if (lines[i].tensors)
+                print_line(&lines[i]);
+    }
+}
+
+int command_export_nbits(int argc, char **argv)
+{
+    const char *all_integer = NULL;
+    const struct cli_command command = {
+        .usage = "quantbench export-nbits IN.gguf OUT.safetensors [--integer-zero-points]",
+        .summary =
+            "Writes each 2-D quantized tensor as NAME.qweight, NAME.scales and NAME.zero_points,\n"
+            "for ONNX Runtime's MatMulNBits and GatherBlockQuantized, and carries the rest over.\n"
+            "Every value is checked against IN. OUT appears whole or not at all.",
+        .flags =
+            (const struct cli_flag[]){
+                {"--integer-zero-points", NULL, NULL,
+                 "requantize all Q4_1 and Q4_K to 8 bits, not only embeddings", &all_integer},
+                {0}},
+        .examples = "quantbench export-nbits model-q4_0.gguf model.safetensors",
+        .min_operands = 2,
+        .max_operands = 2,
+    };
+    cli_parse(&command, argc, argv);
+
+    struct qb_gguf model;
+    struct qb_error error;
+    if (!qb_gguf_open(&model, argv[1], &error))
+        cli_die("%s", error.message);
+    struct qb_exported *tensors = cli_allocate(model.tensor_count + 1, sizeof *tensors);
+    if (!qb_export_nbits(&model, argv[2], all_integer, tensors, &error))
+        cli_die("%s", error.message);
+    print_summary(&model, tensors);
+    cli_note("wrote %zu tensors to %s", model.tensor_count, argv[2]);
+    free(tensors);
+    qb_gguf_close(&model);
+    return CLI_OK;
+}
