@@ -1,7 +1,7 @@
 # The peers, from package registries into $(PEER_DIR). Nothing else depends on them, and once one
 # is built the programs find it.
 #
-#   make peers                   ggml compiled for this CPU, oneDNN and OpenBLAS
+#   make peers                   ggml compiled for this CPU, oneDNN, OpenBLAS and ONNX Runtime
 #   make peers ISA=avx2          ggml compiled for AVX2 only, to compare under --isa avx2
 #   make peers GGML_PREFIX=dir   a ggml of your own; ONEDNN_PREFIX likewise
 #   make peers IK_PREFIX=dir     also `ik`, from a build of ik_llama.cpp
@@ -45,7 +45,7 @@ $(PEER_DIR)/onednn/:
 
 # Rewritten only when a prefix changes, which rebuilds the adapters.
 $(PEER_DIR)/choices: peer-choices
-	@mkdir -p $(@D) && echo '$(GGML_PREFIX) $(IK_PREFIX) $(ONEDNN_PREFIX)' >$@.new
+	@mkdir -p $(@D) && echo '$(GGML_PREFIX) $(IK_PREFIX) $(ONEDNN_PREFIX) $(ONNXRUNTIME_PREFIX)' >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 GGML_SOURCES := $(patsubst %,bench/backends/ggml/%.c,adapter mainline loader)
@@ -81,9 +81,11 @@ $(PLUGIN_DIR)/onednn.so: $(call objects,bench/backends/onednn.c) $(PLUGIN_DIR)/o
 $(PLUGIN_DIR)/blas.so: $(call objects,bench/backends/blas.c) | $(PEER_DIR)/openblas/
 
 PEERS := ggml blas $(if $(ONEDNN_PREFIX),onednn) $(if $(IK_PREFIX),ik)
+include bench/backends/onnxruntime/build.mk
 
-peers: $(PEERS:%=$(PLUGIN_DIR)/%.so) ## get ggml, oneDNN and OpenBLAS, and build their backends
+peers: $(PEERS:%=$(PLUGIN_DIR)/%.so) ## get ggml, oneDNN, OpenBLAS and ONNX Runtime, and build their backends
 	$(if $(ONEDNN_PREFIX),,@echo 'oneDNN was left out: install micromamba, or set ONEDNN_PREFIX' >&2)
+	$(if $(ONNXRUNTIME_PREFIX),,@echo 'ONNX Runtime was left out: install micromamba, or set ONNXRUNTIME_PREFIX' >&2)
 
 bench-peers: all peers ## measure native against the peers and the targets (a quarter of an hour)
 	@mkdir -p results

@@ -181,7 +181,7 @@ void worker_open(struct worker *worker, const char *given, double timeout)
         if (cli_is_plugin_path(given))
             cli_die("backend %s: no such file", given);
         cli_die("there is no backend '%s': give native, a peer that `make peers` built (ggml, "
-                "onednn, blas, ik), or a plug-in's path",
+                "onednn, blas, onnxruntime, ik), or a plug-in's path",
                 given);
     }
     struct worker_reply reply;
