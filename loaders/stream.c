@@ -1,5 +1,6 @@
 /* Streaming: each piece of a tensor is read into a scratch buffer that stays in the L2 cache, and
  * converted from there straight into its final place. */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -24,6 +25,7 @@ struct stream {
     struct qb_loaded *loaded;
     const struct qb_load_options *options;
     size_t scratch_bytes, claim_bytes;
+    pthread_mutex_t lock;
     struct piece next; /* the first that no thread has claimed */
     atomic_bool failed;
     struct qb_error *error;
@@ -95,15 +97,14 @@ static bool load_piece(const struct stream *stream, struct piece piece, void *sc
 static size_t claim(struct stream *stream, struct piece *first)
 {
     size_t pieces = 0;
-#pragma omp critical(qb_stream)
-    {
-        *first = stream->next;
-        for (size_t bytes = 0; stream->next.count && bytes < stream->claim_bytes; pieces++) {
-            const struct qb_type *type = stream->loaded->tensors[stream->next.tensor].type;
-            bytes += qb_type_bytes(type, stream->next.count);
-            stream->next = following(stream->loaded, stream->next);
-        }
+    pthread_mutex_lock(&stream->lock);
+    *first = stream->next;
+    for (size_t bytes = 0; stream->next.count && bytes < stream->claim_bytes; pieces++) {
+        const struct qb_type *type = stream->loaded->tensors[stream->next.tensor].type;
+        bytes += qb_type_bytes(type, stream->next.count);
+        stream->next = following(stream->loaded, stream->next);
     }
+    pthread_mutex_unlock(&stream->lock);
     return pieces;
 }
 
@@ -173,6 +174,7 @@ bool qb_load_streamed(struct qb_loaded *loaded, const struct qb_load_options *op
         .options = options,
         .scratch_bytes = scratch_bytes(loaded),
         .claim_bytes = qb_min(CLAIM_BYTES, bytes / MIN_CLAIMS_PER_THREAD / (size_t)threads + 1),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
         .next = following(loaded, (struct piece){0}),
         .error = error,
     };
