@@ -87,6 +87,8 @@ static void append_place(struct qb_topology *topology, const struct place *place
 /* OMP_PROC_BIND makes OpenMP pin the first thread before main(), so its places count too. */
 static void add_openmp_places(hwloc_bitmap_t allowed)
 {
+    if (omp_get_proc_bind() == omp_proc_bind_false)
+        return;
     for (int place = 0; place < omp_get_num_places(); place++) {
         int count = omp_get_place_num_procs(place);
         int *cpus = calloc((size_t)count, sizeof *cpus);
