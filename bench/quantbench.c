@@ -14,6 +14,7 @@ static const struct command {
     {"bench", command_bench, "measure, check, plot and summarize a model: start here"},
     {"gemm", command_sibling, "time checked matrix products by type, shape and thread count"},
     {"load", command_sibling, "time checked loads of a model, and profile their memory"},
+    {"model", command_sibling, "find the fastest correct format and threads for a whole model"},
     {"check", command_check, "put a backend through the gate and the corner cases, untimed"},
     {"machine", command_machine, "measure read bandwidth and the f32 and int8 peaks"},
     {"plots", command_plots, "draw and summarize the results of a run again"},

@@ -113,6 +113,11 @@ static int take_flag(const struct cli_command *command, char **words, int count)
     if (!equals && (count < 2 || strncmp(words[1], "--", 2) == 0))
         cli_die("%s needs a value: %s %s", flag->name, flag->name, flag->argument);
     *flag->value = equals ? equals + 1 : words[1];
+    if (command->repeatable && strcmp(command->repeatable, flag->name) == 0) {
+        if (command->repeats->count == CLI_MAX_ITEMS)
+            cli_die("%s may be given at most %d times", flag->name, CLI_MAX_ITEMS);
+        command->repeats->items[command->repeats->count++] = *flag->value;
+    }
     return !equals;
 }
 

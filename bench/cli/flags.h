@@ -34,7 +34,9 @@ struct cli_command {
     const struct cli_flag *flags; /* ends with a zeroed flag */
     const char *examples;         /* lines, or NULL */
     size_t min_operands, max_operands;
-    void (*more_help)(void); /* prints the help of flags that were parsed elsewhere, or NULL */
+    void (*more_help)(void);  /* prints the help of flags that were parsed elsewhere, or NULL */
+    const char *repeatable;   /* the name of a flag whose every value counts, or NULL */
+    struct cli_list *repeats; /* receives them */
 };
 
 /* Reads `--flag value`, `--flag=value`, `--help` and `--version`; exits on a mistake. Moves the

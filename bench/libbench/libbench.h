@@ -94,6 +94,9 @@ void lb_after_group(struct lb_suite *suite, lb_group_callback *callback, void *u
  * when standard output is JSON or CSV. */
 void lb_note(struct lb_suite *suite, const char *format, ...) LB_PRINTF(2);
 
+/* Says in the progress display what a body is busy with, when that takes long. */
+void lb_set_activity(struct lb_suite *suite, const char *format, ...) LB_PRINTF(2);
+
 /* ---- Cases ---- */
 
 /* The time that ends the search for an iteration count, and that rates are divided by. */

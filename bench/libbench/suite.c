@@ -100,6 +100,19 @@ void lb_note(struct lb_suite *suite, const char *format, ...)
     free(text);
 }
 
+void lb_set_activity(struct lb_suite *suite, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = lb_vformat(format, args);
+    va_end(args);
+    lb_progress_hide(&suite->progress);
+    if (!suite->progress.done) /* work before the first result says nothing of the time left */
+        suite->progress.started = lb_now(CLOCK_MONOTONIC);
+    lb_progress_show(&suite->progress, text);
+    free(text);
+}
+
 static int parse_and_run(struct lb_suite *suite, int argc, char **argv)
 {
     if (!lb_parse_flags(suite, &argc, argv))

@@ -101,6 +101,11 @@ static void answer(struct service *service, const struct worker_request *request
             corner_run(request->corner, candidate, qb_type_by_id(request->type), request->seed,
                        verdict);
         break;
+    case WORKER_FORWARD:
+        /* The pass starts its own threads before it first calls the backend. */
+        service->blank.before_call(request->threads);
+        forward_run(shared, service->weights, &service->forward, verdict);
+        break;
     }
 }
 
@@ -108,9 +113,10 @@ void service_answer(struct service *service, const struct worker_request *reques
                     struct worker_reply *reply)
 {
     void *shared = NULL;
+    const bool is_job = request->operation == WORKER_FORWARD;
     if (request->shared_bytes)
-        shared = mmap(NULL, request->shared_bytes, PROT_READ, MAP_SHARED, WORKER_MEMORY,
-                      (off_t)request->shared_offset);
+        shared = mmap(NULL, request->shared_bytes, is_job ? PROT_READ | PROT_WRITE : PROT_READ,
+                      MAP_SHARED | MAP_POPULATE, WORKER_MEMORY, (off_t)request->shared_offset);
     if (shared == MAP_FAILED) {
         (void)gate_skip(&reply->verdict, "the worker cannot map %zu bytes", request->shared_bytes);
         return;
@@ -125,6 +131,7 @@ void service_close(struct service *service)
     for (size_t i = 0; i < service->weights_count; i++)
         candidate_release(&service->weights[i]);
     free(service->weights);
+    forward_release(&service->forward);
     while (service->opened) {
         struct opened *opened = service->opened;
         service->opened = opened->next;

@@ -2,6 +2,7 @@
 #ifndef QB_BENCH_WORKER_SERVICE_H
 #define QB_BENCH_WORKER_SERVICE_H
 
+#include "bench/model/forward/forward.h"
 #include "bench/worker/protocol.h"
 
 /* The backend, opened once for each set of options, and the weights that it has prepared. */
@@ -11,6 +12,7 @@ struct service {
     struct opened *opened;
     struct candidate_weights *weights; /* a free entry has no candidate */
     size_t weights_count;
+    struct forward_memory forward;
 };
 
 void service_answer(struct service *service, const struct worker_request *request,

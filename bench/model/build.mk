@@ -1,0 +1,8 @@
+OPS_SOURCES_x86_64 := $(wildcard bench/model/forward/x86/*.c)
+$(call archive,bench): $(call objects,$(wildcard bench/model/forward/*.c) $(OPS_SOURCES_$(ARCH)))
+
+# These let the compiler vectorize and fuse. No ground truth is computed here.
+OPS_FLAGS := -ffp-contract=fast -fno-trapping-math -fno-math-errno
+FLAGS_bench/model/forward/ops.c := $(OPS_FLAGS)
+FLAGS_bench/model/forward/x86/avx2.c := $(OPS_FLAGS) -mavx2 -mfma
+FLAGS_bench/model/forward/x86/avx512.c := $(OPS_FLAGS) -mavx512f -mfma -mprefer-vector-width=512

@@ -1,0 +1,106 @@
+#include "bench/model/config.h"
+
+#include <stdalign.h>
+
+#include "bench/cli/flags.h"
+#include "kernels/cpu.h"
+#include "kernels/fast_decode.h"
+#include "kernels/memory.h"
+
+/* The fallbacks are llama-quantize's. */
+const struct config configs[CONFIG_COUNT] = {
+    [CONFIG_AS_STORED] = {"as-stored", 0, {0}, NULL},
+    [CONFIG_F32] = {"f32", 1, {QB_F32}, "f32"},
+    {"f16", 1, {QB_F16}, NULL},
+    {"bf16", 1, {QB_BF16}, NULL},
+    {"int8", 2, {QB_Q8_0, QB_F16}, "int8"},
+    {"int8-f16", 2, {QB_Q8_0, QB_F16}, "f16"},
+    [CONFIG_Q4_0] = {"q4_0", 2, {QB_Q4_0, QB_F16}, NULL},
+    {"q4_k", 3, {QB_Q4_K, QB_Q5_0, QB_F16}, NULL},
+    {"q6_k", 3, {QB_Q6_K, QB_Q8_0, QB_F16}, NULL},
+};
+
+const struct qb_type *config_type(const struct config *config, const struct matrix *matrix)
+{
+    for (size_t i = 0; i < config->type_count; i++)
+        if (matrix->k % qb_type_by_id(config->types[i])->block_elements == 0)
+            return qb_type_by_id(config->types[i]);
+    return matrix->tensor->tensor.type;
+}
+
+const char *config_activations(const struct config *config, const struct matrix *matrix)
+{
+    const struct qb_type *type = config_type(config, matrix);
+    return type->id == config->types[0] || qb_type_is_packed(type) ? config->activations : NULL;
+}
+
+size_t config_bytes(const struct config *config, const struct matrix *matrix)
+{
+    return matrix->n ? qb_type_bytes(config_type(config, matrix), matrix->n * matrix->k) : 0;
+}
+
+static void read_blocks(const struct network *network, const struct matrix *matrix, size_t first,
+                        size_t count, void *blocks)
+{
+    struct qb_error error;
+    if (!qb_gguf_read(&network->file, matrix->tensor, first, count, blocks, &error)) {
+#pragma omp critical
+        cli_die("%s", error.message);
+    }
+}
+
+void config_read_row(const struct config *config, const struct network *network,
+                     const struct matrix *matrix, size_t row, enum decoder decoder, void *blocks)
+{
+    enum { STEP = 8 * QB_MAX_BLOCK_ELEMENTS };
+    const struct qb_type *from = matrix->tensor->tensor.type, *to = config_type(config, matrix);
+    const size_t first = (matrix->first_row + row) * matrix->k;
+    if (from == to) {
+        read_blocks(network, matrix, first, matrix->k, blocks);
+        return;
+    }
+    for (size_t done = 0; done < matrix->k; done += STEP) {
+        alignas(QB_CACHE_LINE) uint8_t stored[STEP * sizeof(double)];
+        alignas(QB_CACHE_LINE) float values[STEP];
+        const size_t count = qb_min(STEP, matrix->k - done);
+        uint8_t *out = (uint8_t *)blocks + qb_type_bytes(to, done);
+        read_blocks(network, matrix, first + done, count, stored);
+        if (decoder == TUNED_DECODER && !qb_type_is_packed(to)) {
+            qb_fast_decode(from, stored, count, to, out, qb_cpu_features());
+            continue;
+        }
+        if (decoder == TUNED_DECODER)
+            qb_fast_decode(from, stored, count, qb_type_by_id(QB_F32), values, qb_cpu_features());
+        else
+            qb_decode(from, stored, count, values);
+        qb_quantize(to, values, count, out);
+    }
+}
+
+void config_describe_fallbacks(const struct config *config, const struct network *network,
+                               struct qb_error *text)
+{
+    *text = (struct qb_error){0};
+    for (size_t i = 1; i < config->type_count; i++) {
+        const struct qb_type *type = qb_type_by_id(config->types[i]);
+        size_t count = network->head.n && config_type(config, &network->head) == type;
+        for (size_t j = 0; j < network->matrix_count; j++)
+            count += config_type(config, &network->matrices[j]) == type;
+        if (count)
+            qb_error_set(text, "%s%s%s for %zu of %zu matrices", text->message,
+                         *text->message ? ", " : "", type->name, count,
+                         network->matrix_count + (network->head.n > 0));
+    }
+}
+
+size_t config_model_bytes(const struct config *config, const struct network *network)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < network->file.tensor_count; i++) {
+        const struct qb_gguf_tensor *tensor = &network->file.tensors[i];
+        const size_t k = tensor->tensor.extents[0], elements = tensor->tensor.elements;
+        bytes += elements > k ? config_bytes(config, &(struct matrix){tensor, 0, elements / k, k})
+                              : tensor->tensor.bytes;
+    }
+    return bytes;
+}

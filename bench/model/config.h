@@ -1,0 +1,36 @@
+/* The named configurations, and the weights that each makes of a file's. */
+#ifndef QB_BENCH_MODEL_CONFIG_H
+#define QB_BENCH_MODEL_CONFIG_H
+
+#include "bench/model/network.h"
+
+struct config {
+    const char *name;
+    /* The first whose blocks divide a matrix's rows is used. None: the file's own. */
+    size_t type_count;
+    uint32_t types[3];
+    const char *activations; /* for the first type and packed fallbacks; NULL: the backend's best */
+};
+
+enum { CONFIG_AS_STORED, CONFIG_F32, CONFIG_Q4_0 = 6, CONFIG_COUNT = 9 };
+extern const struct config configs[CONFIG_COUNT];
+
+const struct qb_type *config_type(const struct config *config, const struct matrix *matrix);
+const char *config_activations(const struct config *config, const struct matrix *matrix);
+size_t config_bytes(const struct config *config, const struct matrix *matrix);
+
+/* The gate converts its samples with the scalar decoder, which thereby checks the tuned one. */
+enum decoder { TUNED_DECODER, REFERENCE_DECODER };
+
+/* Writes one row of a matrix in the configuration's type. Thread-safe; exits if it cannot read. */
+void config_read_row(const struct config *config, const struct network *network,
+                     const struct matrix *matrix, size_t row, enum decoder decoder, void *blocks);
+
+/* "Q5_0 for 180 of 211 matrices", or "" if every matrix has the first type. */
+void config_describe_fallbacks(const struct config *config, const struct network *network,
+                               struct qb_error *text);
+
+/* All weights of the model, with every expert and the embedding. */
+size_t config_model_bytes(const struct config *config, const struct network *network);
+
+#endif

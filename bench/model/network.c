@@ -1,0 +1,137 @@
+#include "bench/model/network.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/cli/flags.h"
+
+/* Room for one more item. Capacities are powers of two. */
+static void *grow(void *items, size_t count, size_t size)
+{
+    if ((count & (count - 1)) == 0 && !(items = reallocarray(items, count ? 2 * count : 1, size)))
+        cli_die("out of memory");
+    return items;
+}
+
+struct layer *network_begin_layer(struct network *network)
+{
+    if (network->layer_count == NETWORK_MAX_LAYERS)
+        cli_die("%s: it has more than %d layers", network->path, NETWORK_MAX_LAYERS);
+    network->layers = grow(network->layers, network->layer_count, sizeof *network->layers);
+    struct layer *layer = &network->layers[network->layer_count++];
+    *layer = (struct layer){.first = network->matrix_count};
+    return layer;
+}
+
+void network_add_matrix(struct network *network, struct matrix matrix)
+{
+    struct layer *layer = &network->layers[network->layer_count - 1];
+    const size_t bytes = qb_type_bytes(matrix.tensor->tensor.type, matrix.n * matrix.k);
+    network->matrices = grow(network->matrices, network->matrix_count, sizeof matrix);
+    network->matrices[network->matrix_count++] = matrix;
+    layer->count++;
+    layer->elements += matrix.n * matrix.k;
+    layer->stored_bytes += bytes;
+    network->elements += matrix.n * matrix.k;
+    network->stored_bytes += bytes;
+}
+
+static void forget_layers(struct network *network)
+{
+    for (size_t i = 0; i < network->layer_count; i++)
+        for (size_t j = 0; j < LAYER_VECTORS; j++)
+            free(network->layers[i].vectors[j].values);
+    free(network->final_norm.values);
+    free(network->layers);
+    free(network->matrices);
+    *network = (struct network){.path = network->path, .file = network->file};
+}
+
+void network_open(struct network *network, const char *path)
+{
+    struct qb_error error;
+    *network = (struct network){.path = path};
+    if (!qb_gguf_open(&network->file, path, &error))
+        cli_die("%s", error.message);
+    if (!network_read_transformer(network, &error)) {
+        forget_layers(network);
+        network->why_replay = error;
+        network_list_matrices(network);
+    }
+    if (!network->matrix_count)
+        cli_die("%s: it holds no weight matrix", path);
+    snprintf(network->name, sizeof network->name, "%.80s", basename(path));
+}
+
+void network_close(struct network *network)
+{
+    forget_layers(network);
+    qb_gguf_close(&network->file);
+}
+
+static bool same_extents(const struct matrix *a, const struct matrix *b,
+                         struct qb_error *difference)
+{
+    return (a->n == b->n && a->k == b->k) ||
+           qb_fail(difference, "'%s' is %zux%zu in one and %zux%zu in the other",
+                   (a->tensor ? a : b)->tensor->name, a->n, a->k, b->n, b->k);
+}
+
+bool network_matches(const struct network *a, const struct network *b, struct qb_error *difference)
+{
+    if (strcmp(network_architecture(a), network_architecture(b)) != 0)
+        return qb_fail(difference, "one is a '%s' and the other a '%s'", network_architecture(a),
+                       network_architecture(b));
+    if (shape_is_replay(&a->shape) != shape_is_replay(&b->shape))
+        return qb_fail(difference, "only one can be run: %s%s", a->why_replay.message,
+                       b->why_replay.message);
+    if (a->layer_count != b->layer_count)
+        return qb_fail(difference, "one has %zu layers and the other %zu", a->layer_count,
+                       b->layer_count);
+    for (size_t i = 0; i < a->layer_count; i++)
+        if (a->layers[i].count != b->layers[i].count)
+            return qb_fail(difference, "layer %zu has %zu matrices in one and %zu in the other", i,
+                           a->layers[i].count, b->layers[i].count);
+    for (size_t i = 0; i < a->matrix_count; i++)
+        if (!same_extents(&a->matrices[i], &b->matrices[i], difference))
+            return false;
+    return same_extents(&a->head, &b->head, difference);
+}
+
+double network_bits(const struct network *network)
+{
+    return 8 * (double)network->stored_bytes / (double)network->elements;
+}
+
+const char *network_architecture(const struct network *network)
+{
+    const char *name = qb_gguf_string(&network->file, "general.architecture");
+    return name ? name : "unknown";
+}
+
+struct key {
+    char text[2 * QB_GGUF_SHORT_STRING];
+};
+
+static struct key full_key(const struct network *network, const char *key)
+{
+    struct key full;
+    snprintf(full.text, sizeof full.text, "%s.%s", network_architecture(network), key);
+    return full;
+}
+
+double network_number(const struct network *network, const char *key, double fallback)
+{
+    uint64_t natural;
+    if (qb_gguf_natural(&network->file, full_key(network, key).text, &natural))
+        return (double)natural;
+    qb_gguf_real(&network->file, full_key(network, key).text, &fallback);
+    return fallback;
+}
+
+const char *network_text(const struct network *network, const char *key, const char *fallback)
+{
+    const char *text = qb_gguf_string(&network->file, full_key(network, key).text);
+    return text ? text : fallback;
+}

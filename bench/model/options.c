@@ -1,0 +1,107 @@
+#include <strings.h>
+
+#include "bench/model/run.h"
+#include "profiles/system.h"
+
+/* The mean position of llama-bench's 128 generated tokens. */
+enum { DEFAULT_CONTEXT = 64 };
+
+static struct cli_values parse_configs(const char *text)
+{
+    const char *names[CONFIG_COUNT];
+    struct cli_values all = {0};
+    for (; all.count < CONFIG_COUNT; all.count++) {
+        names[all.count] = configs[all.count].name;
+        all.values[all.count] = all.count;
+    }
+    return strcasecmp(text, "all") == 0 ? all : cli_choices("--configs", text, names, CONFIG_COUNT);
+}
+
+static size_t parse_layers(const char *flag, const char *text)
+{
+    if (text && strcasecmp(text, "all") == 0)
+        return NETWORK_MAX_LAYERS;
+    return text ? cli_integer(flag, text, 1, NETWORK_MAX_LAYERS) : 0;
+}
+
+struct given {
+    const char *configs, *tokens, *backends, *min_cosine, *layers, *resident, *max_memory, *context,
+        *quality_tokens, *timeout;
+};
+
+static void interpret(const struct given *given, struct model_options *options)
+{
+    if (given->configs)
+        options->configs = parse_configs(given->configs);
+    options->tokens = cli_integers("--tokens", given->tokens, 1, TOKENS_MAX);
+    cli_split("--backends", given->backends, &options->backends);
+    options->min_cosine = cli_number("--min-cosine", given->min_cosine, -1, 1);
+    options->layers = parse_layers("--layers", given->layers);
+    options->resident = parse_layers("--resident", given->resident);
+    options->max_memory = given->max_memory ? cli_bytes("--max-memory", given->max_memory)
+                                            : qb_available_memory() / 4 * 3;
+    options->context =
+        given->context ? cli_integer("--context", given->context, 0, TOKENS_MAX) : DEFAULT_CONTEXT;
+    if (given->quality_tokens)
+        options->quality_tokens =
+            cli_integer("--quality-tokens", given->quality_tokens, 1, TOKENS_MAX);
+    options->timeout =
+        given->timeout ? cli_number("--timeout", given->timeout, 0.1, 1e6) : WORKER_DEFAULT_TIMEOUT;
+}
+
+void model_parse_options(struct cli_session *session, int argc, char **argv,
+                         struct model_options *options)
+{
+    struct given given = {.tokens = "1,512", .backends = "native", .min_cosine = "0.99"};
+    const struct cli_flag flags[] = {
+        CLI_SESSION_FLAGS(*session),
+        {"--reference", NULL, "FILE",
+         "what quality is measured against, and configurations are made from (default: the most "
+         "precise --model)",
+         &options->reference},
+        {"--configs", NULL, "LIST",
+         "as-stored, f32, f16, bf16, int8, int8-f16, q4_0, q4_k, q6_k or all (default: all for one "
+         "--model, as-stored for several)",
+         &given.configs},
+        {"--tokens", NULL, "LIST", "prompt lengths, and 1 for generation (default: 1,512)",
+         &given.tokens},
+        {"--backends", NULL, "LIST", "names or paths of plug-ins (default: native)",
+         &given.backends},
+        {"--min-cosine", NULL, "C", "the least quality to recommend (default: 0.99)",
+         &given.min_cosine},
+        {"--layers", NULL, "N", "measure quality on the first N layers only, and time at most N",
+         &given.layers},
+        {"--resident", NULL, "N",
+         "how many layers to time, or all (default: more than the caches hold)", &given.resident},
+        {"--max-memory", NULL, "SIZE", "such as 6G (default: three quarters of what is available)",
+         &given.max_memory},
+        {"--context", NULL, "N", "tokens before a generated one (default: 64)", &given.context},
+        {"--token-file", NULL, "FILE", "token ids to use (default: sampled from the model)",
+         &options->token_file},
+        {"--quality-tokens", NULL, "N",
+         "how many tokens quality is measured on (default: 128, or all of --token-file)",
+         &given.quality_tokens},
+        {"--save-tokens", NULL, "FILE", "write the token ids", &options->save_tokens},
+        {"--save-logits", NULL, "FILE", "write the f32 reference's logits, as a .npy array",
+         &options->save_logits},
+        {"--timeout", NULL, "SECONDS",
+         "how long one product may take before it is a hang (default: 60)", &given.timeout},
+        {0},
+    };
+    cli_parse(
+        &(struct cli_command){
+            .usage = "quantbench-model [FLAG...]",
+            .summary = "Runs a whole model in each weight format, and names the fastest that is "
+                       "right and accurate enough.\nRepeat --model to compare files of one model.",
+            .flags = flags,
+            .examples = "quantbench-model --model model-f16.gguf\n"
+                        "quantbench-model -m q4_k_m.gguf -m q5_k_m.gguf -m q8_0.gguf\n"
+                        "quantbench-model --configs f16,int8 --tokens 512,2048 --min-cosine 0.999",
+            .more_help = lb_print_help,
+            .repeatable = "--model",
+            .repeats = &options->models,
+        },
+        argc, argv);
+    interpret(&given, options);
+    session->model_flag = options->models.count ? options->models.items[0] : options->reference;
+}

@@ -1,0 +1,233 @@
+#include "bench/model/pass.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/cli/flags.h"
+#include "bench/gate/oracle.h"
+#include "kernels/memory.h"
+#include "kernels/random.h"
+
+/* Lays a job out: once without memory, for its size, and then for real. */
+struct builder {
+    const struct instance *instance;
+    const struct pass *pass;
+    struct held **held; /* for each product */
+    size_t products;
+    uint8_t *memory;
+    size_t bytes;
+};
+
+static bool hold_all(struct instance *instance, struct builder *builder,
+                     struct gate_verdict *verdict)
+{
+    const struct network *network = instance->network;
+    const struct pass *pass = builder->pass;
+    for (size_t i = 0; i < pass->job.layers; i++) {
+        const struct layer *layer = &network->layers[pass->layers[i]];
+        for (size_t j = layer->first; j < layer->first + layer->count; j++) {
+            builder->held[builder->products++] = &instance->held[j];
+            if (!instance_hold(instance, &network->matrices[j], &instance->held[j], verdict))
+                return false;
+        }
+    }
+    if (!pass->job.head_tokens)
+        return true;
+    builder->held[builder->products++] = &instance->held[network->matrix_count];
+    return instance_hold(instance, &pass->head, &instance->held[network->matrix_count], verdict);
+}
+
+static void put(const struct builder *builder, size_t offset, const void *from, size_t bytes)
+{
+    if (builder->memory && from)
+        memcpy(builder->memory + offset, from, bytes);
+}
+
+/* Returns the offset of room for `count` items, or 0 for none. `from` may be NULL. */
+static size_t place(struct builder *builder, const void *from, size_t count, size_t size)
+{
+    const size_t offset = builder->bytes;
+    put(builder, offset, from, count * size);
+    builder->bytes += qb_round_up(count * size, QB_CACHE_LINE);
+    return count ? offset : 0;
+}
+
+static size_t place_vectors(struct builder *builder)
+{
+    const struct network *network = builder->instance->network;
+    const size_t count = builder->pass->job.layers * LAYER_VECTORS;
+    const size_t table = place(builder, NULL, count + 1, sizeof(size_t));
+    for (size_t i = 0; i <= count; i++) {
+        const struct vector *vector = &network->final_norm;
+        if (i < count)
+            vector = &network->layers[builder->pass->layers[i / LAYER_VECTORS]]
+                          .vectors[i % LAYER_VECTORS];
+        const size_t offset = place(builder, vector->values, vector->count, sizeof(float));
+        put(builder, table + i * sizeof offset, &offset, sizeof offset);
+    }
+    return table;
+}
+
+/* The last token and the last column are picked more often, as edges are where kernels break. */
+static size_t place_products(struct builder *builder)
+{
+    const struct job *job = &builder->pass->job;
+    const size_t table = place(builder, NULL, builder->products, sizeof(struct job_product));
+    struct qb_random random = qb_random_stream(job->seed, 0);
+    for (size_t i = 0; i < builder->products; i++) {
+        const struct matrix *matrix = &builder->held[i]->matrix;
+        const bool is_head = job->head_tokens && i + 1 == builder->products;
+        const size_t m = is_head ? job->head_tokens : job->tokens;
+        struct job_product product = {.weights = builder->held[i]->number};
+        product.pass = job->warm_ups + qb_random_below(&random, job->passes);
+        product.token = qb_min(qb_random_below(&random, m + m / 4), m - 1);
+        product.x_at = place(builder, NULL, job->samples ? matrix->k : 0, sizeof(float));
+        for (size_t j = 0; j < job->samples; j++)
+            product.columns[j] = j ? qb_random_below(&random, matrix->n) : matrix->n - 1;
+        put(builder, table + i * sizeof product, &product, sizeof product);
+    }
+    return table;
+}
+
+static void build(struct builder *builder)
+{
+    const struct pass *pass = builder->pass;
+    struct job job = pass->job;
+    job.shape = builder->instance->network->shape;
+    job.times = (struct job_times){0};
+    job.products = builder->products;
+    const size_t row_bytes = job.shape.hidden * sizeof(float);
+    builder->bytes = qb_round_up(sizeof job, QB_CACHE_LINE);
+    job.products_at = place_products(builder);
+    job.vectors_at = place_vectors(builder);
+    job.input_at = place(builder, pass->input, job.input_rows, row_bytes);
+    job.hidden_at = place(builder, NULL, pass->hidden ? job.tokens : 0, row_bytes);
+    job.logits_at =
+        place(builder, NULL, pass->logits ? job.head_tokens * pass->head.n : 0, sizeof(float));
+    put(builder, 0, &job, sizeof job);
+}
+
+/* The worst of a product's samples. */
+struct finding {
+    size_t sample;
+    double expected, bound, error;
+};
+
+/* Real activations may agree in sign with a row, so summation gets the sign-free bound. The errors
+ * of rounding them still fall either way, and get the bound for random signs. */
+static struct finding judge(const struct instance *instance, const struct matrix *matrix,
+                            const struct job_product *product, const float *x, size_t samples)
+{
+    struct qb_tensor rows;
+    struct qb_error error;
+    if (!qb_matrix_init(&rows, config_type(instance->config, matrix), QB_LAYOUT_ROWS, samples,
+                        matrix->k, &error))
+        cli_die("%s", error.message);
+    rows.data = cli_allocate(rows.bytes, 1);
+    for (size_t i = 0; i < samples; i++)
+        config_read_row(instance->config, instance->network, matrix, product->columns[i],
+                        REFERENCE_DECODER, (uint8_t *)rows.data + i * qb_tensor_row_bytes(&rows));
+    double expected[JOB_MAX_SAMPLES], summing[JOB_MAX_SAMPLES], rounding[JOB_MAX_SAMPLES];
+    const struct oracle_question summed = {x, 1, QB_ROUND_NONE, false, expected, summing};
+    const struct oracle_question rounded = {x, 1, product->x_rounding, true, expected, rounding};
+    const bool rounds = product->x_rounding || product->w_rounding;
+    if (!oracle_answer(&rows, QB_ROUND_NONE, &summed, 1, 1) ||
+        (rounds && !oracle_answer(&rows, product->w_rounding, &rounded, 1, 1)))
+        cli_die("no memory for the oracle");
+    free(rows.data);
+
+    struct finding worst = {0};
+    for (size_t i = 0; i < samples; i++) {
+        const double bound = summing[i] + (rounds ? rounding[i] : 0);
+        const double over = oracle_error(product->y[i], expected[i], bound);
+        if (over > worst.error)
+            worst = (struct finding){i, expected[i], bound, over};
+    }
+    return worst;
+}
+
+static bool check_product(const struct builder *builder, const struct job_product *product,
+                          const struct matrix *matrix, const struct finding *finding,
+                          struct gate_verdict *verdict)
+{
+    const char *wanted = config_activations(builder->instance->config, matrix);
+    const char *used = candidate_rounding_names[product->x_rounding];
+    verdict->error_over_bound = fmax(verdict->error_over_bound, finding->error);
+    if (finding->error > 1)
+        return gate_reject(verdict,
+                           "on the model's activations, %s: y[%zu][%zu] is %.9g, expected %.9g +- "
+                           "%.2g",
+                           matrix->tensor->name, product->token,
+                           matrix->first_row + product->columns[finding->sample],
+                           product->y[finding->sample], finding->expected, finding->bound);
+    return !wanted || strcmp(wanted, used) == 0 ||
+           gate_skip(verdict, "it multiplies %s by %s activations, not %s",
+                     config_type(builder->instance->config, matrix)->name, used, wanted);
+}
+
+static bool check_samples(const struct builder *builder, struct job *job,
+                          struct gate_verdict *verdict)
+{
+    const struct job_product *products = job_at(job, job->products_at);
+    struct finding *findings = cli_allocate(builder->products, sizeof *findings);
+#pragma omp parallel for num_threads((int)builder->instance->own_threads) schedule(dynamic)
+    for (size_t i = 0; i < builder->products; i++)
+        findings[i] = judge(builder->instance, &builder->held[i]->matrix, &products[i],
+                            job_at(job, products[i].x_at), job->samples);
+    omp_pause_resource_all(omp_pause_soft); /* idle threads would spin into a timing */
+    bool passed = true;
+    for (size_t i = 0; passed && i < builder->products; i++)
+        passed =
+            check_product(builder, &products[i], &builder->held[i]->matrix, &findings[i], verdict);
+    free(findings);
+    return passed;
+}
+
+static void collect(struct job *job, struct pass *pass)
+{
+    const struct job_product *products = job_at(job, job->products_at);
+    const float *hidden = job_at(job, job->hidden_at), *logits = job_at(job, job->logits_at);
+    pass->job.times = job->times;
+    if (hidden)
+        memcpy(pass->hidden, hidden, job->tokens * job->shape.hidden * sizeof(float));
+    for (size_t t = 0; logits && t < job->head_tokens; t++)
+        memcpy(pass->logits + t * pass->logits_stride, logits + t * pass->head.n,
+               pass->head.n * sizeof(float));
+    for (size_t i = 0; pass->sampled && i < job->products; i++)
+        memcpy(pass->sampled + i * job->samples, products[i].y, job->samples * sizeof(float));
+}
+
+static bool send_job(struct instance *instance, struct builder *builder, struct pass *pass,
+                     struct gate_verdict *verdict)
+{
+    struct shared shared;
+    build(builder);
+    if (!shared_allocate(&shared, builder->bytes, &verdict->reason))
+        return gate_skip(verdict, "%s", verdict->reason.message);
+    builder->memory = shared.data;
+    build(builder);
+
+    struct worker_reply reply;
+    const struct worker_request request = {.operation = WORKER_FORWARD,
+                                           .threads = pass->job.threads,
+                                           .shared_offset = shared.offset,
+                                           .shared_bytes = shared.bytes};
+    const bool passed = instance_ask(instance, &request, &reply, verdict) &&
+                        (!pass->job.samples || check_samples(builder, shared.data, verdict));
+    if (passed)
+        collect(shared.data, pass);
+    shared_free(&shared);
+    return passed;
+}
+
+bool pass_run(struct instance *instance, struct pass *pass, struct gate_verdict *verdict)
+{
+    struct builder builder = {
+        instance, pass, .held = cli_allocate(instance->network->matrix_count + 1, sizeof(void *))};
+    const bool passed =
+        hold_all(instance, &builder, verdict) && send_job(instance, &builder, pass, verdict);
+    free(builder.held);
+    return passed;
+}
