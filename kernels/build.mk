@@ -7,6 +7,14 @@ TIER_FLAGS := $(if $(filter -g,$(CFLAGS)),-g1) $(if $(SANITIZE),-DQB_UNSPECIALIS
 # Only a tier's own file is compiled for its instruction set.
 FLAGS_kernels/portable.c = $(TIER_FLAGS)
 FLAGS_kernels/x86/avx2.c = $(TIER_FLAGS) -mavx2 -mfma -mf16c
+FLAGS_kernels/x86/avx_vnni.c = $(FLAGS_kernels/x86/avx2.c) -mavxvnni
+FLAGS_kernels/x86/avx512.c = $(FLAGS_kernels/x86/avx2.c) -mavx512f -mavx512bw -mavx512vl
+FLAGS_kernels/x86/avx512_vnni.c = $(FLAGS_kernels/x86/avx512.c) -mavx512vnni
+FLAGS_kernels/x86/avx512_bf16.c = $(FLAGS_kernels/x86/avx512.c) -mavx512bf16
+FLAGS_kernels/arm/neon.c = $(TIER_FLAGS)
+FLAGS_kernels/arm/dotprod.c = $(TIER_FLAGS) -march=armv8.2-a+dotprod
+FLAGS_kernels/arm/i8mm.c = $(TIER_FLAGS) -march=armv8.2-a+dotprod+i8mm
+FLAGS_kernels/arm/bf16.c = $(TIER_FLAGS) -march=armv8.2-a+bf16
 
 $(call archive,kernels): \
     $(call objects,$(TIER_SOURCES_$(ARCH)) $(wildcard kernels/*.c kernels/codecs/*.c))

@@ -15,7 +15,7 @@ static void decode_step(const struct qb_tier *tier, const struct qb_type *type,
                         const uint8_t *blocks, size_t count, uint8_t *out)
 {
     if (qb_type_is_tuned(type) && !qb_type_is_packed(type)) {
-        tier->convert(type->id, blocks, count, QB_F32, out);
+        tier->floats->convert(type->id, blocks, count, QB_F32, out);
         return;
     }
     const size_t panel_values = QB_PANEL_ROWS * type->block_elements;
@@ -24,7 +24,7 @@ static void decode_step(const struct qb_tier *tier, const struct qb_type *type,
     for (; qb_type_is_tuned(type) && done + panel_values <= count; done += panel_values) {
         alignas(QB_CACHE_LINE) uint8_t panel[QB_PANEL_ROWS * QB_MAX_BLOCK_BYTES];
         qb_panel_pack(type, shape, blocks + qb_type_bytes(type, done), panel);
-        tier->decode_panel(type->id, panel, out + done * sizeof(float));
+        tier->floats->decode_panel(type->id, panel, out + done * sizeof(float));
     }
     if (done < count) {
         float rest[STEP];
@@ -46,7 +46,7 @@ void qb_fast_decode(const struct qb_type *from, const void *blocks, size_t count
         } else {
             alignas(QB_CACHE_LINE) uint8_t wide[STEP * sizeof(float)];
             decode_step(tier, from, source, step, wide);
-            tier->convert(QB_F32, wide, step, to->id, target);
+            tier->floats->convert(QB_F32, wide, step, to->id, target);
         }
     }
 }

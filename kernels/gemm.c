@@ -32,7 +32,7 @@ bool qb_kernel_init(struct qb_kernel *kernel, const struct qb_tier *tier,
         .type = type,
         .activations = activations,
         .layout = layout,
-        .method = tier->method(type, activations),
+        .method = qb_tier_method(tier, type, activations),
         .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
         .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
     };
@@ -66,17 +66,21 @@ static size_t even_part(size_t total, size_t most, size_t step)
     return qb_round_up(qb_divide_up(total, parts), step);
 }
 
-/* Half of each cache is left to what streams through it. Only the slab decides the order of the
- * sums, and it depends on neither the tokens nor the threads. */
+/* With many tokens a slab takes all of L1: each further slab is another pass over y, which costs
+ * more than some misses to L2. Only the slab decides the order of the sums, and it does not depend
+ * on the threads. */
 static struct qb_blocking choose_blocking(const struct qb_product *product, size_t threads,
                                           size_t strips)
 {
     const struct qb_kernel *kernel = product->kernel;
     const struct qb_method *method = &kernel->method;
-    const size_t l1_runs = kernel->l1_bytes / 2 / (method->tile_panels * method->w_bytes);
+    const size_t l1_bytes = product->m >= 64 ? kernel->l1_bytes : kernel->l1_bytes * 2 / 3;
+    const size_t l1_runs = l1_bytes / (method->tile_panels * method->w_bytes);
     const size_t l2_runs = kernel->l2_bytes / 2 / method->x_bytes;
 
     struct qb_blocking blocking = {.tiles = qb_divide_up(product->m, method->tile_tokens)};
+    blocking.tile_tokens = product->m / blocking.tiles;
+    blocking.fuller_tiles = product->m % blocking.tiles;
     blocking.slab =
         even_part(product->k, l1_runs * QB_RUN, qb_max(QB_RUN, kernel->type->block_elements));
     const size_t to_fit_l2 =
@@ -105,8 +109,8 @@ static void pack_tile(const struct team *team, size_t tile, uint8_t *packed)
 {
     const struct qb_product *product = &team->product;
     const struct qb_kernel *kernel = product->kernel;
-    const size_t first = qb_split(product->m, product->blocking.tiles, tile);
-    const size_t tokens = qb_split(product->m, product->blocking.tiles, tile + 1) - first;
+    const size_t first = qb_first_token(&product->blocking, tile);
+    const size_t tokens = qb_first_token(&product->blocking, tile + 1) - first;
     for (size_t t = 0; t < tokens; t++)
         kernel->method.pack(&(struct qb_pack_job){
             .type = kernel->type->id,
@@ -158,8 +162,7 @@ static bool reserve(struct team *team, struct qb_workspace *workspace, struct qb
     team->scratch_bytes =
         qb_round_up(team->strip_bytes + team->panel_bytes + product->token_bytes, PAGE);
 
-    /* The last token is slack, which tiles prefetch from. */
-    const size_t x_bytes = (product->m + QB_MAX_TILE_TOKENS) * product->token_bytes;
+    const size_t x_bytes = product->m * product->token_bytes;
     const size_t share_bytes = qb_round_up(threads * sizeof(struct qb_share), PAGE);
     const size_t bytes = PAGE + share_bytes + threads * team->scratch_bytes + x_bytes;
     if (bytes > workspace->bytes) {

@@ -50,22 +50,22 @@ void qb_panel_pack(const struct qb_type *type, struct qb_strided shape, const ui
     if (shape.rows < QB_PANEL_ROWS)
         memset(panel, 0, shape.blocks * type->block_bytes * QB_PANEL_ROWS);
     const struct cut cut = cut_blocks(type, &shape);
-    for (size_t b = 0; b < shape.blocks; b++)
-        for (const struct fields *f = cut.parts; f < cut.parts + cut.count; f++)
-            qb_transpose(from + b * shape.block_stride + f->at, shape.row_stride,
-                         panel + (b * type->block_bytes + f->at) * QB_PANEL_ROWS,
-                         f->size * QB_PANEL_ROWS, shape.rows, f->count, f->size);
+    for (const struct fields *f = cut.parts; f < cut.parts + cut.count; f++)
+        qb_transpose_each(&(struct qb_transposition){
+            from + f->at, shape.row_stride, shape.block_stride, panel + f->at * QB_PANEL_ROWS,
+            f->size * QB_PANEL_ROWS, type->block_bytes * QB_PANEL_ROWS, shape.rows, f->count,
+            f->size, shape.blocks});
 }
 
 void qb_panel_unpack(const struct qb_type *type, struct qb_strided shape, const uint8_t *panel,
                      uint8_t *to)
 {
     const struct cut cut = cut_blocks(type, &shape);
-    for (size_t b = 0; b < shape.blocks; b++)
-        for (const struct fields *f = cut.parts; f < cut.parts + cut.count; f++)
-            qb_transpose(panel + (b * type->block_bytes + f->at) * QB_PANEL_ROWS,
-                         f->size * QB_PANEL_ROWS, to + b * shape.block_stride + f->at,
-                         shape.row_stride, f->count, shape.rows, f->size);
+    for (const struct fields *f = cut.parts; f < cut.parts + cut.count; f++)
+        qb_transpose_each(&(struct qb_transposition){
+            panel + f->at * QB_PANEL_ROWS, f->size * QB_PANEL_ROWS,
+            type->block_bytes * QB_PANEL_ROWS, to + f->at, shape.row_stride, shape.block_stride,
+            f->count, shape.rows, f->size, shape.blocks});
 }
 
 size_t qb_panel_locate(const struct qb_tensor *matrix, size_t row, size_t block, size_t blocks,

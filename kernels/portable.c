@@ -77,6 +77,8 @@ INLINE vi32 dot_end(dot sum, bool eight_bits)
     return eight_bits ? (vi32)sum : add_halves(sum);
 }
 
-#include "kernels/simd/tier_body.h"
+#include "kernels/simd/float_kernels.h"
+#include "kernels/simd/int8_kernels.h"
 
-const struct qb_tier qb_tier_portable = TIER("portable", 0);
+const struct qb_float_kernels qb_floats_portable = FLOAT_KERNELS;
+const struct qb_int8_kernels qb_int8_portable = INT8_KERNELS;

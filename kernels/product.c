@@ -5,7 +5,8 @@
 
 #include "kernels/panels.h"
 
-enum { LOOKAHEAD = 2048 }; /* bytes: enough to cover the latency of DRAM */
+/* Bytes past the current block. Over all streams, that covers the latency of DRAM. */
+enum { LOOKAHEAD = 512 };
 
 const uint8_t *qb_product_panel(const struct qb_product *product, const struct qb_scratch *scratch,
                                 size_t row, size_t first, size_t k)
@@ -29,7 +30,8 @@ static void gemv_streams(const struct qb_product *product, const struct qb_scrat
                               .streams = streams,
                               .k = product->k,
                               .x = scratch->x,
-                              .lookahead = LOOKAHEAD};
+                              .lookahead =
+                                  QB_PANEL_ROWS * product->weights->type->block_bytes + LOOKAHEAD};
     for (size_t s = 0; s < streams; s++)
         job.panels[s] = qb_product_panel(product, scratch, (panel + s * spacing) * QB_PANEL_ROWS, 0,
                                          product->k);
@@ -38,17 +40,19 @@ static void gemv_streams(const struct qb_product *product, const struct qb_scrat
         memcpy(product->y + (panel + s * spacing) * QB_PANEL_ROWS, job.sums[s], sizeof job.sums[s]);
 }
 
-/* Rows that have to be interleaved on the way, a slab at a time. */
+/* Rows that have to be interleaved on the way. Only the kernel prefetches, so short steps keep
+ * memory busy. */
 static void gemv_loose_rows(const struct qb_product *product, const struct qb_scratch *scratch,
                             size_t row)
 {
     const struct qb_tensor *weights = product->weights;
+    enum { LOOSE_STEP = 256 };
     const struct qb_method *method = &product->kernel->method;
     const uintptr_t next_rows =
         (uintptr_t)weights->data + (row + QB_PANEL_ROWS) * qb_tensor_row_bytes(weights);
     struct qb_gemv_job job = {.type = weights->type->id, .streams = 1};
     for (size_t first = 0; first < product->k; first += job.k) {
-        job.k = qb_min(product->blocking.slab, product->k - first);
+        job.k = qb_min(qb_min(product->blocking.slab, LOOSE_STEP), product->k - first);
         job.x = scratch->x + first / QB_RUN * method->x_bytes;
         job.panels[0] = qb_product_panel(product, scratch, row, first, job.k);
         job.lookahead = next_rows + QB_PANEL_ROWS * qb_type_bytes(weights->type, first) -
@@ -78,30 +82,42 @@ struct slab {
     size_t row, first, k;
 };
 
-/* Spreads the fetching of slab `next` over the `passes` passes that are made over this one, each of
- * `runs` runs. In `rows` the slab is scattered, so the same part of the next strip is fetched. */
-static struct qb_prefetch plan_prefetch(const struct qb_product *product, struct slab now,
-                                        struct slab next, size_t passes, size_t runs)
+/* The fetching of the next slab, spread over the passes that are made over this one. */
+struct lookahead {
+    struct qb_prefetch prefetch;
+    size_t left; /* bytes in each stream */
+};
+
+/* In `rows` a slab is scattered, so as many bytes of the next strip are fetched instead. */
+static struct lookahead look_ahead(const struct qb_product *product, struct slab now,
+                                   struct slab next, size_t runs_in_all_passes)
 {
+    enum { STREAMS = QB_MAX_TILE_PANELS, LEAST_STEP = 16 };
     const struct qb_tensor *weights = product->weights;
-    const size_t panels = product->kernel->method.tile_panels, parts = QB_MAX_STREAMS / panels;
+    const size_t panels = product->kernel->method.tile_panels, parts = STREAMS / panels;
     if (weights->layout != QB_LAYOUT_PANELS)
         next = (struct slab){now.row + panels * QB_PANEL_ROWS, now.first, now.k};
-    const size_t part_bytes = QB_PANEL_ROWS * qb_type_bytes(weights->type, next.k) / parts;
 
-    struct qb_prefetch prefetch = {.step = qb_divide_up(part_bytes, passes * runs)};
-    for (size_t s = 0; s < QB_MAX_STREAMS; s++)
-        prefetch.at[s] = (uintptr_t)weights->data +
-                         (next.row + s / parts * QB_PANEL_ROWS) * qb_tensor_row_bytes(weights) +
-                         QB_PANEL_ROWS * qb_type_bytes(weights->type, next.first) +
-                         s % parts * part_bytes;
-    return prefetch;
+    struct lookahead ahead = {.left = QB_PANEL_ROWS * qb_type_bytes(weights->type, next.k) / parts};
+    ahead.prefetch.step = qb_max(qb_divide_up(ahead.left, runs_in_all_passes), LEAST_STEP);
+    for (size_t s = 0; s < STREAMS; s++)
+        ahead.prefetch.at[s] =
+            (uintptr_t)weights->data +
+            (next.row + s / parts * QB_PANEL_ROWS) * qb_tensor_row_bytes(weights) +
+            QB_PANEL_ROWS * qb_type_bytes(weights->type, next.first) + s % parts * ahead.left;
+    return ahead;
 }
 
-static void advance(struct qb_prefetch *prefetch, size_t runs)
+/* The part for a pass of `runs` runs. */
+static struct qb_prefetch next_pass(struct lookahead *ahead, size_t runs)
 {
-    for (size_t s = 0; s < QB_MAX_STREAMS; s++)
-        prefetch->at[s] += runs * prefetch->step;
+    if (ahead->left == 0)
+        return (struct qb_prefetch){0};
+    const struct qb_prefetch part = ahead->prefetch;
+    for (size_t s = 0; s < QB_COUNT(part.at); s++)
+        ahead->prefetch.at[s] += runs * part.step;
+    ahead->left -= qb_min(ahead->left, runs * part.step);
+    return part;
 }
 
 /* A tile that hangs over the last column of y works on a copy. */
@@ -120,19 +136,19 @@ static void edge_tile(const struct qb_method *method, struct qb_tile_job job, si
 }
 
 static void expand_strip(const struct qb_product *product, const struct qb_scratch *scratch,
-                         struct slab slab, struct qb_tile_job *tile)
+                         struct slab slab, struct lookahead *ahead)
 {
     const struct qb_method *method = &product->kernel->method;
+    const size_t runs = qb_divide_up(slab.k, QB_RUN), panel_bytes = runs * method->w_bytes;
     for (size_t p = 0; p < method->tile_panels; p++) {
         const size_t row = slab.row + p * QB_PANEL_ROWS;
-        uint8_t *out = scratch->strip + p * tile->panel_stride;
+        uint8_t *out = scratch->strip + p * panel_bytes;
         if (row < product->n)
             method->expand(&(struct qb_expand_job){
                 product->weights->type, qb_product_panel(product, scratch, row, slab.first, slab.k),
-                slab.k, out, tile->prefetch});
+                slab.k, out, next_pass(ahead, runs)});
         else
-            memset(out, 0, tile->panel_stride);
-        advance(&tile->prefetch, tile->runs);
+            memset(out, 0, panel_bytes);
     }
 }
 
@@ -144,6 +160,9 @@ static void multiply_slab(const struct qb_product *product, const struct qb_scra
     const size_t first_tile = qb_split(blocking->tiles, blocking->batches, batch);
     const size_t end_tile = qb_split(blocking->tiles, blocking->batches, batch + 1);
     const size_t runs = qb_divide_up(slab.k, QB_RUN), columns = product->n - slab.row;
+    struct lookahead ahead =
+        look_ahead(product, slab, next, (method->tile_panels + end_tile - first_tile) * runs);
+    expand_strip(product, scratch, slab, &ahead);
 
     struct qb_tile_job job = {
         .type = product->weights->type->id,
@@ -152,22 +171,18 @@ static void multiply_slab(const struct qb_product *product, const struct qb_scra
         .panel_stride = runs * method->w_bytes,
         .y_stride = product->n,
         .accumulate = slab.first > 0,
-        .prefetch =
-            plan_prefetch(product, slab, next, method->tile_panels + end_tile - first_tile, runs),
     };
-    expand_strip(product, scratch, slab, &job);
-
-    size_t token = qb_split(product->m, blocking->tiles, first_tile);
+    size_t token = qb_first_token(blocking, first_tile);
     for (size_t tile = first_tile; tile < end_tile; tile++, token += job.tokens) {
-        job.tokens = qb_split(product->m, blocking->tiles, tile + 1) - token;
+        job.tokens = qb_first_token(blocking, tile + 1) - token;
         job.x = scratch->x + token * product->token_bytes +
                 slab.first / QB_RUN * job.tokens * method->x_bytes;
         job.y = product->y + token * product->n + slab.row;
+        job.prefetch = next_pass(&ahead, runs);
         if (columns >= method->tile_panels * QB_PANEL_ROWS)
             method->tile(&job);
         else
             edge_tile(method, job, columns);
-        advance(&job.prefetch, runs);
     }
 }
 

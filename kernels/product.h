@@ -8,10 +8,15 @@
 /* Blocking, from the outside in. A batch of tokens, over a section of K, stays in L2. A strip of
  * panels, over a slab of K, is expanded into L1 once and then meets every tile of the batch. */
 struct qb_blocking {
-    size_t tiles;         /* tokens are split evenly into this many */
-    size_t batches;       /* and the tiles into this many */
-    size_t section, slab; /* in values of K: whole slabs, and whole blocks and runs */
+    size_t tiles, batches;
+    size_t tile_tokens, fuller_tiles; /* the first few tiles have one token more */
+    size_t section, slab;             /* in values of K: whole slabs, and whole blocks and runs */
 };
+
+static inline size_t qb_first_token(const struct qb_blocking *blocking, size_t tile)
+{
+    return tile * blocking->tile_tokens + qb_min(tile, blocking->fuller_tiles);
+}
 
 struct qb_product {
     const struct qb_kernel *kernel;

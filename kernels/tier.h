@@ -6,7 +6,7 @@
 
 #include "kernels/layout.h"
 
-enum { QB_RUN = 32, QB_MAX_TILE_TOKENS = 12, QB_MAX_TILE_PANELS = 4, QB_MAX_STREAMS = 4 };
+enum { QB_RUN = 32, QB_MAX_TILE_TOKENS = 8, QB_MAX_TILE_PANELS = 4, QB_MAX_STREAMS = 8 };
 
 /* What activations are rounded to, to nearest. INT8 has one f32 scale for each run. */
 enum qb_activations { QB_ACT_F32, QB_ACT_F16, QB_ACT_BF16, QB_ACT_INT8, QB_ACT_COUNT };
@@ -14,11 +14,13 @@ enum qb_activations { QB_ACT_F32, QB_ACT_F16, QB_ACT_BF16, QB_ACT_INT8, QB_ACT_C
 extern const char *const qb_activation_names[QB_ACT_COUNT];
 
 /* The types that have an unpacker in simd/unpack.h, and those that need none. */
-#define QB_TUNED_PACKED_TYPES(X)                                                            \
-    X(QB_Q4_0)                                                                              \
-    X(QB_Q4_1)                                                                              \
-    X(QB_Q5_0) X(QB_Q5_1) X(QB_Q8_0) X(QB_Q2_K) X(QB_Q3_K) X(QB_Q4_K) X(QB_Q5_K) X(QB_Q6_K) \
-        X(QB_IQ4_NL) X(QB_IQ4_XS) X(QB_MXFP4)
+#define QB_TUNED_PACKED_TYPES(X)                                                                \
+    X(QB_Q4_0)                                                                                  \
+    X(QB_Q4_1)                                                                                  \
+    X(QB_Q5_0)                                                                                  \
+    X(QB_Q5_1)                                                                                  \
+    X(QB_Q8_0) X(QB_Q2_K) X(QB_Q3_K) X(QB_Q4_K) X(QB_Q5_K) X(QB_Q6_K) X(QB_IQ4_NL) X(QB_IQ4_XS) \
+        X(QB_MXFP4)
 #define QB_TUNED_FLOAT_TYPES(X) X(QB_F32) X(QB_F16) X(QB_BF16)
 
 bool qb_type_is_tuned(const struct qb_type *type);
@@ -26,8 +28,8 @@ bool qb_type_is_tuned(const struct qb_type *type);
 /* Weights to pull towards the core while it computes: for each run of K, the next `step` bytes of
  * every stream. Addresses are integers, as they may lie past the end of the weights. */
 struct qb_prefetch {
-    uintptr_t at[QB_MAX_STREAMS];
-    size_t step;
+    uintptr_t at[QB_MAX_TILE_PANELS];
+    size_t step; /* 0 for nothing */
 };
 
 /* Rounds one token's k activations. Run r goes to out + r * stride, the last one zero-padded. */
@@ -84,28 +86,41 @@ struct qb_method {
     void (*gemv)(struct qb_gemv_job *job); /* NULL: one token goes through `tile` too */
 };
 
-struct qb_tier {
-    const char *name;
-    unsigned needs; /* of enum qb_feature */
-    /* For INT8 activations, the type is a tuned packed one. */
-    struct qb_method (*method)(const struct qb_type *type, enum qb_activations activations);
-
+/* The micro-kernels of one vector width: any weights with float activations, and decoding. */
+struct qb_float_kernels {
+    struct qb_method (*method)(const struct qb_type *type);
     /* Decodes 16 adjacent blocks of a tuned packed type, given as a panel, in their order. */
     void (*decode_panel)(uint32_t type, const uint8_t *panel, uint8_t *f32);
     /* Converts `count` values between the tuned float types, one of them F32. */
     void (*convert)(uint32_t from, const uint8_t *in, size_t count, uint32_t to, uint8_t *out);
-
-    /* Roofline probes. The first two keep the multipliers full for `rounds` rounds, and return how
-     * many operations that was, a multiply-add counting two. */
-    double (*f32_peak)(size_t rounds);
-    double (*int8_peak)(size_t rounds);
-    /* Reads `bytes` aligned bytes as `streams` streams, prefetching `lookahead` bytes ahead. */
+    /* Keeps the multipliers full for `rounds` rounds, for the roofline. Returns how many operations
+     * that was, a multiply-add counting two. */
+    double (*peak)(size_t rounds);
+    /* Reads whole, aligned MiB as up to eight streams, prefetching `lookahead` bytes ahead. */
     void (*read)(const uint8_t *memory, size_t bytes, size_t streams, size_t lookahead);
 };
 
+/* Those of one integer instruction: tuned packed weights with int8 activations. */
+struct qb_int8_kernels {
+    struct qb_method (*method)(const struct qb_type *type);
+    double (*peak)(size_t rounds);
+};
+
+struct qb_tier {
+    const char *name;
+    unsigned needs; /* of enum qb_feature */
+    const struct qb_float_kernels *floats;
+    const struct qb_int8_kernels *int8;
+    const struct qb_method *bf16; /* BF16 weights with bf16 activations; NULL to widen both */
+};
+
 /* Every tier of this build, slowest first. The first is portable C. */
-extern const struct qb_tier *const qb_tiers[];
+extern const struct qb_tier qb_tiers[];
 extern const size_t qb_tier_count;
+
+/* For INT8 activations, the type is a tuned packed one. */
+struct qb_method qb_tier_method(const struct qb_tier *tier, const struct qb_type *type,
+                                enum qb_activations activations);
 
 static inline bool qb_tier_runs_on(const struct qb_tier *tier, unsigned features)
 {

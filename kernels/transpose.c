@@ -43,6 +43,7 @@ INLINE void transpose_items(const uint8_t *from, size_t from_stride, uint8_t *to
                             size_t rows, size_t columns, size_t size)
 {
     for (size_t c = 0; c < columns; c++)
+#pragma GCC unroll 16
         for (size_t r = 0; r < rows; r++)
             memcpy(to + c * to_stride + r * size, from + r * from_stride + c * size, size);
 }
@@ -51,8 +52,9 @@ INLINE void transpose_by_squares(const uint8_t *from, size_t from_stride, uint8_
                                  size_t to_stride, size_t rows, size_t columns, size_t size)
 {
     const size_t side = 16 / size, tall = rows - rows % side, wide = columns - columns % side;
-    for (size_t r = 0; r < tall; r += side)
-        for (size_t c = 0; c < wide; c += side)
+    for (size_t c = 0; c < wide; c += side)
+#pragma GCC unroll 4
+        for (size_t r = 0; r < tall; r += side)
             transpose_square(from + r * from_stride + c * size, from_stride,
                              to + c * to_stride + r * size, to_stride, size);
     if (wide < columns)
@@ -63,15 +65,24 @@ INLINE void transpose_by_squares(const uint8_t *from, size_t from_stride, uint8_
                         rows - tall, columns, size);
 }
 
-void qb_transpose(const uint8_t *from, size_t from_stride, uint8_t *to, size_t to_stride,
-                  size_t rows, size_t columns, size_t size)
+INLINE void transpose_each(struct qb_transposition t, size_t size)
 {
-    if (size == 4)
-        transpose_by_squares(from, from_stride, to, to_stride, rows, columns, 4);
-    else if (size == 2)
-        transpose_by_squares(from, from_stride, to, to_stride, rows, columns, 2);
-    else if (size == 1)
-        transpose_items(from, from_stride, to, to_stride, rows, columns, 1);
+    for (size_t i = 0; i < t.count; i++, t.from += t.from_step, t.to += t.to_step) {
+        if (size == 2 || size == 4)
+            transpose_by_squares(t.from, t.from_stride, t.to, t.to_stride, t.rows, t.columns, size);
+        else
+            transpose_items(t.from, t.from_stride, t.to, t.to_stride, t.rows, t.columns, size);
+    }
+}
+
+void qb_transpose_each(const struct qb_transposition *t)
+{
+    if (t->size == 4)
+        transpose_each(*t, 4);
+    else if (t->size == 2)
+        transpose_each(*t, 2);
+    else if (t->size == 1)
+        transpose_each(*t, 1);
     else
-        transpose_items(from, from_stride, to, to_stride, rows, columns, size);
+        transpose_each(*t, t->size);
 }

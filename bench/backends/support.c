@@ -57,7 +57,8 @@ unsigned backend_allowed_features(const struct qb_host *host)
 {
     const struct qb_tier *cap;
     struct qb_error no_cap;
-    return qb_tier_by_name(backend_options(host).isa, qb_cpu_features(), &cap, &no_cap)
+    return qb_tier_by_name(backend_options(host).isa, qb_cpu_features(), &cap, &no_cap) &&
+                   cap != qb_tier_best(qb_cpu_features())
                ? cap->needs
                : qb_cpu_features();
 }

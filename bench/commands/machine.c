@@ -23,7 +23,7 @@ static void print_topology(const struct qb_topology *topology)
 
 static void print_limits(struct qb_roofline *roofline, const struct qb_tier *tier, size_t threads)
 {
-    const struct qb_probes probes = {tier->f32_peak, tier->int8_peak, tier->read};
+    const struct qb_probes probes = {tier->floats->peak, tier->int8->peak, tier->floats->read};
     struct qb_limits best = {NAN, NAN, NAN};
     for (size_t i = 0; i < ATTEMPTS; i++) {
         const struct qb_limits limits = qb_roofline_measure(roofline, &probes, threads);
@@ -64,7 +64,7 @@ int command_machine(int argc, char **argv)
     struct qb_roofline roofline = {.topology = &topology};
     for (size_t i = 0; i < tiers.count; i++)
         for (size_t j = 0; j < threads.count; j++)
-            print_limits(&roofline, qb_tiers[tiers.values[i]], threads.values[j]);
+            print_limits(&roofline, &qb_tiers[tiers.values[i]], threads.values[j]);
     qb_roofline_close(&roofline);
     qb_topology_close(&topology);
     return CLI_OK;

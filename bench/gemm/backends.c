@@ -45,7 +45,7 @@ void gemm_open_backends(struct gemm_run *run)
         worker_open(&backend->worker, names[i / caps], options->timeout);
         backend->profiler = backend->worker;
         backend->profiler.process = 0;
-        backend->cap = options->tiers.count ? qb_tiers[options->tiers.values[i % caps]] : NULL;
+        backend->cap = options->tiers.count ? &qb_tiers[options->tiers.values[i % caps]] : NULL;
         make_name_distinct(run, &backend->worker);
         backend->is_native = strcmp(backend->worker.name, "native") == 0;
         run->backend_count++;

@@ -31,7 +31,7 @@ static struct qb_limits current_limits(struct gemm_run *run, const struct qb_tie
         return latest->limits;
     if (!latest)
         latest = gemm_list_add(&run->limits, sizeof *latest);
-    const struct qb_probes probes = {tier->f32_peak, tier->int8_peak, tier->read};
+    const struct qb_probes probes = {tier->floats->peak, tier->int8->peak, tier->floats->read};
     const struct qb_limits limits = qb_roofline_measure(&run->roofline, &probes, threads);
     *latest = (struct measured){tier, threads, qb_wall_seconds(), limits};
     return limits;

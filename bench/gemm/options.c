@@ -44,7 +44,7 @@ struct cli_values gemm_parse_tiers(const char *text)
             cli_die("--isa: %s", error.message);
         for (size_t i = 0; i < qb_tier_count; i++)
             wanted[i] |=
-                tier ? qb_tiers[i] == tier : qb_tier_runs_on(qb_tiers[i], qb_cpu_features());
+                tier ? &qb_tiers[i] == tier : qb_tier_runs_on(&qb_tiers[i], qb_cpu_features());
     }
     for (size_t i = 0; i < qb_tier_count; i++)
         if (wanted[i])

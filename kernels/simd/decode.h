@@ -100,7 +100,7 @@ INLINE void decode_panel_as(uint32_t type, const uint8_t *panel, uint8_t *f32)
     struct unpacked_run unpacked[MAX_RUNS];
     for (size_t r = 0; r < runs; r++) {
         /* Keeps memory busy meanwhile. The last panel has already asked for the nearer lines. */
-        prefetch_bytes((uintptr_t)f32 + OUTPUT_LOOKAHEAD + r * 4 * run_bytes, 4 * run_bytes);
+        prefetch_far((uintptr_t)f32 + OUTPUT_LOOKAHEAD + r * 4 * run_bytes, 4 * run_bytes);
         unpack_run(type, panel, r, &unpacked[r]);
     }
     for (size_t block = 0; block < QB_PANEL_ROWS; block++) {

@@ -5,13 +5,17 @@
 
 #include "kernels/panels.h"
 #include "kernels/simd/convert.h"
-#include "kernels/simd/tile.h"
+#include "kernels/simd/decode.h"
+#include "kernels/simd/probes.h"
 
-enum {
-    FLOAT_VECTORS = FLOAT_PANELS * PANEL_VECTORS,
-    FLOAT_X_BYTES = QB_RUN * sizeof(float),
-    FLOAT_W_BYTES = QB_RUN * QB_CACHE_LINE, /* for each k, a line of 16 rows */
-};
+enum { RUN_COLUMNS = QB_RUN };
+
+#include "kernels/simd/float_tile.h"
+
+INLINE vf32 add_column(vf32 w, vf32 x, vf32 sum)
+{
+    return multiply_add(w, x, sum);
+}
 
 INLINE void pack_float_run(enum qb_activations activations, const float *x, uint8_t *out)
 {
@@ -50,7 +54,7 @@ INLINE void gemv_plain_columns(uint32_t type, const uint8_t *w, const uint8_t *x
     UNROLL
     for (size_t i = 0; i < count; i++) {
         if (i * column_bytes % QB_CACHE_LINE == 0)
-            prefetch_bytes(ahead + i * column_bytes, 1);
+            prefetch_near(ahead + i * column_bytes, 1);
         UNROLL
         for (size_t v = 0; v < PANEL_VECTORS; v++)
             totals[i % 2][v] =
@@ -105,19 +109,16 @@ INLINE vf32 gemv_packed_run(uint32_t type, const struct run *run, const uint8_t 
 
 INLINE void gemv_packed_as(uint32_t type, struct qb_gemv_job *job)
 {
-    const struct format format = format_of(type);
-    const size_t share = format.block_bytes * LANES / format.runs;
+    const size_t runs = format_of(type).runs;
     for (size_t r = 0; r < job->k / QB_RUN; r++) {
         for (size_t s = 0; s < job->streams; s++) {
+            const uint8_t *at = block_at(type, job->panels[s], r / runs);
+            prefetch_ahead(type, job, s, r);
             for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                const struct block b = {block_at(type, job->panels[s], r / format.runs), v * LANES};
                 const uint8_t *x = job->x + r * FLOAT_X_BYTES;
                 float *sums = &job->sums[s][v * LANES];
                 HIDE(x);
-                prefetch_bytes((uintptr_t)job->panels[s] + job->lookahead +
-                                   (r * PANEL_VECTORS + v) * share,
-                               share);
-                const struct run run = unpack(type, b, r % format.runs);
+                const struct run run = unpack(type, (struct block){at, v * LANES}, r % runs);
                 store_f32(sums, gemv_packed_run(type, &run, x, load_f32(sums)));
             }
         }
@@ -185,59 +186,6 @@ static void expand_untuned(const struct qb_expand_job *job)
     pad_expanded(job);
 }
 
-/* One column of weights against one activation of each token. */
-INLINE void tile_float_column(size_t tokens, const uint8_t *x, const uint8_t *const *w, size_t i,
-                              vf32 *sums)
-{
-    vf32 weights[FLOAT_VECTORS];
-    UNROLL
-    for (size_t v = 0; v < FLOAT_VECTORS; v++)
-        weights[v] = load_f32(w[v] + i * QB_CACHE_LINE);
-    UNROLL
-    for (size_t t = 0; t < tokens; t++) {
-        const vf32 activation = broadcast_f32(x + t * FLOAT_X_BYTES + i * sizeof(float));
-        UNROLL
-        for (size_t v = 0; v < FLOAT_VECTORS; v++)
-            sums[t * FLOAT_VECTORS + v] =
-                multiply_add(weights[v], activation, sums[t * FLOAT_VECTORS + v]);
-    }
-}
-
-INLINE void tile_float_as(size_t tokens, const struct qb_tile_job *job)
-{
-    enum { COLUMNS = 8 };
-    vf32 sums[FLOAT_TOKENS * FLOAT_VECTORS];
-    UNROLL
-    for (size_t i = 0; i < tokens * FLOAT_VECTORS; i++)
-        sums[i] = (vf32){0};
-    prefetch_outputs(job, tokens, FLOAT_PANELS);
-    for (size_t r = 0; r < job->runs; r++) {
-        const uint8_t *x = job->x + r * tokens * FLOAT_X_BYTES;
-        prefetch_run(&job->prefetch, r);
-        for (size_t first = 0; first < QB_RUN; first += COLUMNS) {
-            const uint8_t *w[FLOAT_VECTORS];
-            UNROLL
-            for (size_t v = 0; v < FLOAT_VECTORS; v++)
-                w[v] = strip_at(job, FLOAT_W_BYTES, r, v) + first * QB_CACHE_LINE;
-            UNROLL
-            for (size_t line = 0; line < (tokens + 1) / 2; line++)
-                __builtin_prefetch(x + tokens * (FLOAT_X_BYTES + first * sizeof(float)) +
-                                   line * QB_CACHE_LINE);
-            UNROLL
-            for (size_t i = 0; i < COLUMNS; i++)
-                tile_float_column(tokens, x + first * sizeof(float), w, i, sums);
-        }
-    }
-    write_outputs(job, tokens, FLOAT_VECTORS, sums);
-}
-
-static void tile_float(const struct qb_tile_job *job)
-{
-#define TILE(tokens) tile_float_as(tokens, job)
-    FOR_TOKENS(job->tokens, FLOAT_TOKENS, TILE);
-#undef TILE
-}
-
 static struct qb_method float_method(const struct qb_type *type)
 {
     struct qb_method method = {FLOAT_TOKENS, FLOAT_PANELS,   FLOAT_X_BYTES, FLOAT_W_BYTES,
@@ -248,5 +196,10 @@ static struct qb_method float_method(const struct qb_type *type)
     }
     return method;
 }
+
+#define FLOAT_KERNELS                                              \
+    {                                                              \
+        float_method, decode_panel, convert, f32_peak, read_memory \
+    }
 
 #endif

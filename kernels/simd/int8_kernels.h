@@ -1,4 +1,6 @@
-/* Micro-kernels for packed weights and int8 activations. int8_scheme.h has the arithmetic. */
+/* Micro-kernels for packed weights and int8 activations. int8_scheme.h has the arithmetic.
+ *
+ * The including file gives the tile's size, as INT8_TOKENS by INT8_PANELS. */
 #ifndef QB_KERNELS_SIMD_INT8_KERNELS_H
 #define QB_KERNELS_SIMD_INT8_KERNELS_H
 
@@ -29,6 +31,63 @@ INLINE dot begin_group(struct scheme scheme, const uint8_t *x, size_t group)
     return dot_begin(scheme.has_start ? broadcast(x + x_start_at(scheme, group)) : (vu32){0});
 }
 
+/* Where one group of one run lies, for a whole tile. */
+struct tile_group {
+    const uint8_t *x, *w[INT8_VECTORS];
+    size_t index;
+};
+
+/* Word `step` of an expanded run; a group's sums of products, INT8_VECTORS for each token; and the
+ * instruction that makes them. A tier whose instruction spans lanes defines OWN_INTERLEAVE, these
+ * three, and PEAK_PRODUCTS. */
+INLINE vu32 expanded_word(uint32_t type, const struct run *run, size_t step);
+INLINE void sum_tile_group(struct scheme scheme, size_t tokens, const struct tile_group *group,
+                           dot *sums);
+INLINE dot peak_step(dot sum, vu32 w, vu32 x);
+
+#ifndef OWN_INTERLEAVE
+enum { PEAK_PRODUCTS = VECTOR_BYTES };
+
+INLINE vu32 expanded_word(uint32_t type, const struct run *run, size_t step)
+{
+    return weight_word(type, run, step);
+}
+
+INLINE dot peak_step(dot sum, vu32 w, vu32 x)
+{
+    return dot_add(sum, w, x, false);
+}
+
+INLINE void add_tile_step(struct scheme scheme, size_t tokens, const struct tile_group *group,
+                          size_t i, dot *sums)
+{
+    const size_t step = group->index * steps_of(scheme) / scheme.groups + i;
+    vu32 weights[INT8_VECTORS];
+    UNROLL
+    for (size_t v = 0; v < INT8_VECTORS; v++)
+        weights[v] = load(group->w[v] + step * QB_CACHE_LINE);
+    UNROLL
+    for (size_t t = 0; t < tokens; t++) {
+        const uint8_t *x = group->x + t * x_bytes_of(scheme);
+        const vu32 activations = broadcast(x + 4 * step);
+        UNROLL
+        for (size_t v = 0; v < INT8_VECTORS; v++) {
+            dot *sum = &sums[t * INT8_VECTORS + v];
+            *sum = dot_add(i ? *sum : begin_group(scheme, x, group->index), weights[v], activations,
+                           scheme.eight_bits);
+        }
+    }
+}
+
+INLINE void sum_tile_group(struct scheme scheme, size_t tokens, const struct tile_group *group,
+                           dot *sums)
+{
+    UNROLL
+    for (size_t i = 0; i < steps_of(scheme) / scheme.groups; i++)
+        add_tile_step(scheme, tokens, group, i, sums);
+}
+#endif
+
 /* Adds a group's finished sum of products to `total`. */
 INLINE vf32 end_group(struct scheme scheme, const uint8_t *x, size_t group, vi32 sum, vf32 scale,
                       vf32 offset, vf32 total)
@@ -57,29 +116,31 @@ INLINE vf32 gemv_int8_run(uint32_t type, const struct run *run, const uint8_t *x
     return total;
 }
 
+/* Run r of block b, for every stream. Runs go outermost so that the streams advance together. */
+INLINE void gemv_int8_streams(uint32_t type, struct qb_gemv_job *job, size_t b, size_t r)
+{
+    const size_t run = b * format_of(type).runs + r;
+    for (size_t s = 0; s < job->streams; s++) {
+        const uint8_t *at = block_at(type, job->panels[s], b);
+        prefetch_ahead(type, job, s, run);
+        UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            const uint8_t *x = job->x + run * x_bytes_of(scheme_of(type));
+            float *sums = &job->sums[s][v * LANES];
+            HIDE(x);
+            const struct run unpacked = unpack(type, (struct block){at, v * LANES}, r);
+            store_f32(sums, gemv_int8_run(type, &unpacked, x, load_f32(sums)));
+        }
+    }
+}
+
 INLINE void gemv_int8_as(uint32_t type, struct qb_gemv_job *job)
 {
-    const struct format format = format_of(type);
-    const size_t x_bytes = x_bytes_of(scheme_of(type));
-    /* Each vector of rows prefetches its share of the block, run by run. */
-    const size_t share = format.block_bytes * LANES / format.runs;
-    for (size_t b = 0; b < job->k / (format.runs * QB_RUN); b++) {
-        for (size_t s = 0; s < job->streams; s++) {
-            const uint8_t *at = block_at(type, job->panels[s], b);
-            for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                const uint8_t *x = job->x + b * format.runs * x_bytes;
-                const uintptr_t ahead = (uintptr_t)at + job->lookahead + v * format.runs * share;
-                vf32 total = load_f32(&job->sums[s][v * LANES]);
-                HIDE(x);
-                UNROLL
-                for (size_t r = 0; r < format.runs; r++) {
-                    prefetch_bytes(ahead + r * share, share);
-                    const struct run run = unpack(type, (struct block){at, v * LANES}, r);
-                    total = gemv_int8_run(type, &run, x + r * x_bytes, total);
-                }
-                store_f32(&job->sums[s][v * LANES], total);
-            }
-        }
+    const size_t runs = format_of(type).runs;
+    for (size_t b = 0; b < job->k / (runs * QB_RUN); b++) {
+        UNROLL
+        for (size_t r = 0; r < runs; r++)
+            gemv_int8_streams(type, job, b, r);
     }
 }
 
@@ -88,7 +149,7 @@ INLINE void expand_int8_run(uint32_t type, const struct run *run, uint8_t *out)
     const struct scheme scheme = scheme_of(type);
     UNROLL
     for (size_t step = 0; step < steps_of(scheme); step++)
-        store(out + step * QB_CACHE_LINE, weight_word(type, run, step));
+        store(out + step * QB_CACHE_LINE, expanded_word(type, run, step));
     UNROLL
     for (size_t g = 0; g < scheme.groups; g++) {
         store_f32(out + w_scale_at(scheme, g), run->scale[g]);
@@ -114,61 +175,58 @@ INLINE void expand_int8_as(uint32_t type, const struct qb_expand_job *job)
     }
 }
 
-/* One group of one run, for the whole tile. */
-INLINE void tile_int8_group(struct scheme scheme, size_t tokens, const uint8_t *x,
-                            const uint8_t *const *w, size_t g, vf32 *totals)
+/* With few registers the totals, touched once a group, are better off in L1. */
+INLINE bool totals_in_memory(size_t tokens)
 {
-    const size_t x_bytes = x_bytes_of(scheme), steps = steps_of(scheme) / scheme.groups;
-    dot sums[INT8_TOKENS][INT8_VECTORS];
+    return REGISTERS < (sizeof(dot) / VECTOR_BYTES + 1) * tokens * INT8_VECTORS + INT8_VECTORS + 4;
+}
+
+INLINE void add_tile_group(struct scheme scheme, size_t tokens, const struct tile_group *group,
+                           vf32 *totals)
+{
+    const size_t g = group->index;
+    dot sums[INT8_TOKENS * INT8_VECTORS];
+    sum_tile_group(scheme, tokens, group, sums);
     UNROLL
-    for (size_t i = 0; i < steps; i++) {
-        const size_t step = g * steps + i;
-        vu32 weights[INT8_VECTORS];
-        UNROLL
-        for (size_t v = 0; v < INT8_VECTORS; v++)
-            weights[v] = load(w[v] + step * QB_CACHE_LINE);
-        UNROLL
-        for (size_t t = 0; t < tokens; t++) {
-            const vu32 activations = broadcast(x + t * x_bytes + 4 * step);
-            UNROLL
-            for (size_t v = 0; v < INT8_VECTORS; v++)
-                sums[t][v] = dot_add(i ? sums[t][v] : begin_group(scheme, x + t * x_bytes, g),
-                                     weights[v], activations, scheme.eight_bits);
-        }
-    }
-    UNROLL
-    for (size_t t = 0; t < tokens; t++) {
-        UNROLL
-        for (size_t v = 0; v < INT8_VECTORS; v++) {
-            vf32 *total = &totals[t * INT8_VECTORS + v];
-            *total = end_group(
-                scheme, x + t * x_bytes, g, dot_end(sums[t][v], scheme.eight_bits),
-                load_f32(w[v] + w_scale_at(scheme, g)),
-                scheme.has_offset ? load_f32(w[v] + w_offset_at(scheme, g)) : (vf32){0}, *total);
-        }
+    for (size_t i = 0; i < tokens * INT8_VECTORS; i++) {
+        const uint8_t *x = group->x + i / INT8_VECTORS * x_bytes_of(scheme),
+                      *w = group->w[i % INT8_VECTORS];
+        totals[i] = end_group(
+            scheme, x, g, dot_end(sums[i], scheme.eight_bits), load_f32(w + w_scale_at(scheme, g)),
+            scheme.has_offset ? load_f32(w + w_offset_at(scheme, g)) : (vf32){0}, totals[i]);
+        if (!totals_in_memory(tokens))
+            RENEW(totals[i]);
     }
 }
 
 INLINE void tile_int8_as(struct scheme scheme, size_t tokens, const struct qb_tile_job *job)
 {
+    const size_t count = tokens * INT8_VECTORS;
+    struct tile_group group = {.x = job->x};
     vf32 totals[INT8_TOKENS * INT8_VECTORS];
     UNROLL
-    for (size_t i = 0; i < tokens * INT8_VECTORS; i++)
+    for (size_t i = 0; i < count; i++)
         totals[i] = (vf32){0};
-    prefetch_outputs(job, tokens, INT8_PANELS);
+    UNROLL
+    for (size_t v = 0; v < INT8_VECTORS; v++)
+        group.w[v] = strip_vector(job, v);
+
     for (size_t r = 0; r < job->runs; r++) {
-        const uint8_t *w[INT8_VECTORS];
-        UNROLL
-        for (size_t v = 0; v < INT8_VECTORS; v++)
-            w[v] = strip_at(job, w_bytes_of(scheme), r, v);
         prefetch_run(&job->prefetch, r);
+        prefetch_output_row(job, tokens, INT8_PANELS, r);
+        prefetch_near((uintptr_t)group.x + 4 * tokens * x_bytes_of(scheme),
+                      tokens * x_bytes_of(scheme));
         UNROLL
         for (size_t g = 0; g < scheme.groups; g++) {
-            tile_int8_group(scheme, tokens, job->x + r * tokens * x_bytes_of(scheme), w, g, totals);
-            /* With few registers the totals, touched once a group, are better off in L1. */
-            if (REGISTERS < 2 * tokens * INT8_VECTORS + INT8_VECTORS + 2)
+            group.index = g;
+            add_tile_group(scheme, tokens, &group, totals);
+            if (totals_in_memory(tokens))
                 CLOBBER(totals);
         }
+        group.x += tokens * x_bytes_of(scheme);
+        UNROLL
+        for (size_t v = 0; v < INT8_VECTORS; v++)
+            group.w[v] += w_bytes_of(scheme);
     }
     write_outputs(job, tokens, INT8_VECTORS, totals);
 }
@@ -236,11 +294,39 @@ static void tile_int8(const struct qb_tile_job *job)
 #undef TILE
 }
 
+/* The tier's byte multiply-add alone: no loads, no widening and no scales. */
+static double int8_peak(size_t rounds)
+{
+    enum { CHAINS = INT8_TOKENS * INT8_VECTORS }; /* as in a tile */
+    vu32 result = {0}, w = 0x01020304 + result, x = 0x04030201 + result;
+    dot sums[CHAINS];
+    UNROLL
+    for (uint32_t i = 0; i < CHAINS; i++)
+        sums[i] = dot_begin(i + result);
+    for (size_t round = 0; round < rounds; round++) {
+        UNROLL
+        for (size_t i = 0; i < CHAINS; i++) {
+            RENEW(x);
+            sums[i] = peak_step(sums[i], w, x);
+        }
+    }
+    UNROLL
+    for (size_t i = 0; i < CHAINS; i++)
+        result += (vu32)dot_end(sums[i], false);
+    CLOBBER(&result);
+    return 2.0 * PEAK_PRODUCTS * CHAINS * (double)rounds;
+}
+
 static struct qb_method int8_method(const struct qb_type *type)
 {
     const struct scheme scheme = scheme_of(type->id);
     return (struct qb_method){INT8_TOKENS, INT8_PANELS, x_bytes_of(scheme), w_bytes_of(scheme),
                               pack_int8,   expand_int8, tile_int8,          gemv_int8};
 }
+
+#define INT8_KERNELS           \
+    {                          \
+        int8_method, int8_peak \
+    }
 
 #endif

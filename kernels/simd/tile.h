@@ -10,32 +10,31 @@
         FOR_4_TOKENS(0, tokens, most, CALL)                                     \
         FOR_4_TOKENS(4, tokens, most, CALL) FOR_4_TOKENS(8, tokens, most, CALL) \
     } while (0)
-#define FOR_4_TOKENS(n, ...)                                        \
-    IF_TOKENS((n) + 1, __VA_ARGS__)                                 \
-    IF_TOKENS((n) + 2, __VA_ARGS__) IF_TOKENS((n) + 3, __VA_ARGS__) \
-        IF_TOKENS((n) + 4, __VA_ARGS__)
+#define FOR_4_TOKENS(n, ...)        \
+    IF_TOKENS((n) + 1, __VA_ARGS__) \
+    IF_TOKENS((n) + 2, __VA_ARGS__) IF_TOKENS((n) + 3, __VA_ARGS__) IF_TOKENS((n) + 4, __VA_ARGS__)
 #define IF_TOKENS(n, tokens, most, CALL)  \
     if ((n) <= (most) && (tokens) == (n)) \
         CALL(n);
 
-/* Vector v of a strip of expanded panels, at run r. */
-INLINE const uint8_t *strip_at(const struct qb_tile_job *job, size_t run_bytes, size_t r, size_t v)
+/* Vector v of the first line of a strip of expanded panels. */
+INLINE const uint8_t *strip_vector(const struct qb_tile_job *job, size_t v)
 {
-    return job->w + v / PANEL_VECTORS * job->panel_stride + r * run_bytes +
-           v % PANEL_VECTORS * VECTOR_BYTES;
+    return job->w + v / PANEL_VECTORS * job->panel_stride + v % PANEL_VECTORS * VECTOR_BYTES;
 }
 
-/* The rows of y are far apart, so no hardware prefetcher finds them. */
-INLINE void prefetch_outputs(const struct qb_tile_job *job, size_t tokens, size_t panels)
+/* The rows of y are far apart, so no hardware prefetcher finds them. All at once they would fill
+ * the core's queue of misses and stall it, so each step of a tile fetches one. */
+INLINE void prefetch_output_row(const struct qb_tile_job *job, size_t tokens, size_t panels,
+                                size_t step)
 {
+    if (step >= tokens)
+        return;
+    const float *y = job->y + step * job->y_stride;
     UNROLL
-    for (size_t t = 0; t < tokens; t++) {
-        const float *y = job->y + t * job->y_stride;
-        UNROLL
-        for (size_t p = 0; p < panels; p++)
-            __builtin_prefetch(y + p * QB_PANEL_ROWS, 1);
-        __builtin_prefetch(y + panels * QB_PANEL_ROWS - 1, 1);
-    }
+    for (size_t p = 0; p < panels; p++)
+        __builtin_prefetch(y + p * QB_PANEL_ROWS, 1);
+    __builtin_prefetch(y + panels * QB_PANEL_ROWS - 1, 1);
 }
 
 /* `sums` has `vectors` for each token. */

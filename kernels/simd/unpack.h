@@ -266,6 +266,13 @@ INLINE const uint8_t *block_at(uint32_t type, const uint8_t *panel, size_t index
     return panel + index * format_of(type).block_bytes * QB_PANEL_ROWS;
 }
 
+/* A run's share of the bytes that lie `lookahead` ahead in a stream. */
+INLINE void prefetch_ahead(uint32_t type, const struct qb_gemv_job *job, size_t stream, size_t run)
+{
+    const size_t share = format_of(type).block_bytes * QB_PANEL_ROWS / format_of(type).runs;
+    prefetch_near((uintptr_t)job->panels[stream] + job->lookahead + run * share, share);
+}
+
 /* code - zero for value i of a run. */
 INLINE vf32 run_level(uint32_t type, const struct run *run, size_t i)
 {

@@ -1,8 +1,8 @@
 /* Vectors of LANES 32-bit lanes, and what a tier must say about them.
  *
- * A tier's source file defines LANES, includes this header, defines the primitives declared below
- * and its tile sizes, and then includes simd/tier_body.h, which builds every micro-kernel from
- * them. Throughout, a lane is one row of weights, and so one output. */
+ * A tier's source file defines LANES, REGISTERS, the primitives declared below and its tile sizes.
+ * It then includes float_kernels.h, int8_kernels.h or bf16_kernels.h, which build the micro-kernels
+ * from them. Throughout, a lane is one row of weights, and so one output. */
 #ifndef QB_KERNELS_SIMD_VECTOR_H
 #define QB_KERNELS_SIMD_VECTOR_H
 
@@ -63,9 +63,7 @@ INLINE vu32 broadcast(const void *from)
 
 INLINE vf32 broadcast_f32(const void *from)
 {
-    float value;
-    memcpy(&value, from, sizeof value);
-    return value - (vf32){0}; /* unlike adding 0, this changes no value and costs nothing */
+    return (vf32)broadcast(from);
 }
 
 INLINE vf32 to_f32(vi32 integers)
@@ -92,17 +90,32 @@ INLINE vi32 signed_byte(vu32 words, size_t i)
     return (vi32)(words << (24 - 8 * i)) >> 24;
 }
 
-INLINE void prefetch_bytes(uintptr_t from, size_t bytes)
+/* NOLINTBEGIN(performance-no-int-to-ptr) */
+
+/* Into L1. */
+INLINE void prefetch_near(uintptr_t from, size_t bytes)
+{
+    UNROLL
+    for (size_t i = 0; i < bytes; i += QB_CACHE_LINE)
+        __builtin_prefetch((const void *)(from + i));
+}
+
+/* Into L2, for what would push something more urgent out of L1. */
+INLINE void prefetch_far(uintptr_t from, size_t bytes)
 {
     for (size_t i = 0; i < bytes; i += QB_CACHE_LINE)
-        __builtin_prefetch((const void *)(from + i), 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+        __builtin_prefetch((const void *)(from + i), 0, 2);
 }
+
+/* NOLINTEND(performance-no-int-to-ptr) */
 
 INLINE void prefetch_run(const struct qb_prefetch *prefetch, size_t run)
 {
-    UNROLL
-    for (size_t s = 0; s < QB_MAX_STREAMS; s++)
-        prefetch_bytes(prefetch->at[s] + run * prefetch->step, prefetch->step);
+    for (size_t i = 0; __builtin_expect(i < prefetch->step, 0); i += QB_CACHE_LINE) {
+        UNROLL
+        for (size_t s = 0; s < QB_COUNT(prefetch->at); s++)
+            prefetch_far(prefetch->at[s] + run * prefetch->step + i, 1);
+    }
 }
 
 #endif

@@ -31,10 +31,9 @@ struct context {
 struct prepared {
     const struct context *context;
     uint32_t type;
-    struct ggml_context *memory;
-    struct ggml_tensor *weights;
-    void *repacked; /* or NULL */
-    void *aligned;  /* a copy of blocks that were not aligned as in a GGUF file, or NULL */
+    struct ggml_tensor weights; /* outside any ggml_context, of which the fork allows only 64 */
+    void *repacked;             /* or NULL */
+    void *aligned; /* a copy of blocks that were not aligned as in a GGUF file, or NULL */
     char kernel[64];
 };
 
@@ -64,7 +63,6 @@ static void adapter_release(void *handle)
     struct prepared *prepared = handle;
     if (prepared->repacked)
         flavour_release(prepared->repacked);
-    ggml_free(prepared->memory);
     free(prepared->aligned);
     free(prepared);
 }
@@ -80,10 +78,11 @@ static enum qb_status adapter_prepare(void *handle, const struct qb_weights *wei
         free(prepared);
         return backend_failed(context->host, "out of memory");
     }
-    struct ggml_tensor *tensor = ggml_new_tensor_2d(memory, (enum ggml_type)weights->type,
-                                                    (int64_t)weights->k, (int64_t)weights->n);
-    *prepared = (struct prepared){
-        .context = context, .type = weights->type, .memory = memory, .weights = tensor};
+    *prepared = (struct prepared){.context = context, .type = weights->type};
+    struct ggml_tensor *tensor = &prepared->weights;
+    *tensor = *ggml_new_tensor_2d(memory, (enum ggml_type)weights->type, (int64_t)weights->k,
+                                  (int64_t)weights->n);
+    ggml_free(memory);
     tensor->data = (void *)weights->blocks;
     if ((uintptr_t)weights->blocks % 32 != 0) {
         tensor->data = prepared->aligned = qb_allocate(ggml_nbytes(tensor));
@@ -162,8 +161,8 @@ static enum qb_status adapter_multiply(void *handle, void *weights, const float 
                                        float *y, int threads)
 {
     struct context *context = handle;
-    const struct prepared *prepared = weights;
-    struct ggml_tensor *tensor = prepared->weights;
+    struct prepared *prepared = weights;
+    struct ggml_tensor *tensor = &prepared->weights;
     const struct call call = {prepared->type,  (size_t)tensor->ne[1],     (size_t)tensor->ne[0], m,
                               (size_t)threads, prepared->repacked ? 1 : 0};
     if (memcmp(&call, &context->call, sizeof call) != 0 && !build_graph(context, tensor, call))

@@ -1,0 +1,8 @@
+/* The dot-product extension: Cortex-A55 and A76, Neoverse N1, Apple's M1. */
+#include "kernels/arm/dot_sdot.h"
+
+enum { INT8_TOKENS = 4, INT8_PANELS = 1 };
+
+#include "kernels/simd/int8_kernels.h"
+
+const struct qb_int8_kernels qb_int8_dotprod = INT8_KERNELS;

@@ -1,0 +1,37 @@
+/* The primitives of simd/vector.h for NEON. */
+#ifndef QB_KERNELS_ARM_VECTOR_H
+#define QB_KERNELS_ARM_VECTOR_H
+
+#include <arm_neon.h>
+
+#define LANES 4
+#include "kernels/simd/vector.h"
+
+enum { REGISTERS = 32 };
+
+INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
+{
+    return (vf32)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
+}
+
+INLINE vu32 load_u16(const uint8_t *from)
+{
+    return (vu32)vmovl_u16(vreinterpret_u16_u8(vld1_u8(from)));
+}
+
+INLINE vf32 load_f16(const uint8_t *from)
+{
+    return (vf32)vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(from)));
+}
+
+INLINE void store_f16(uint8_t *to, vf32 values)
+{
+    vst1_u8(to, vreinterpret_u8_f16(vcvt_f16_f32((float32x4_t)values)));
+}
+
+INLINE vu32 look_up(vu32 table, vu32 indices)
+{
+    return (vu32)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)indices);
+}
+
+#endif

@@ -1,0 +1,71 @@
+/* Micro-kernels for BF16 weights and bf16 activations, on an instruction that multiplies pairs.
+ *
+ * A word holds values k (low half) and k + 1 (high half), of the weights and of x alike. The
+ * including file's add_column() adds both products to a lane. */
+#ifndef QB_KERNELS_SIMD_BF16_KERNELS_H
+#define QB_KERNELS_SIMD_BF16_KERNELS_H
+
+#include "kernels/simd/floats.h"
+
+enum { RUN_COLUMNS = QB_RUN / 2, BF16_COLUMN_BYTES = 2 * QB_PANEL_ROWS };
+
+#include "kernels/simd/float_tile.h"
+
+static void pack_bf16(const struct qb_pack_job *job)
+{
+    for (size_t first = 0; first < job->k; first += QB_RUN) {
+        uint8_t *out = job->out + first / QB_RUN * job->stride;
+        memset(out, 0, FLOAT_X_BYTES);
+        convert_as(QB_F32, (const uint8_t *)(job->x + first), qb_min(QB_RUN, job->k - first),
+                   QB_BF16, out);
+    }
+}
+
+/* Values i and i + 1 of vector v of a panel, and zeros from value k on. */
+INLINE vf32 load_pair(const uint8_t *panel, size_t k, size_t i, size_t v)
+{
+    const size_t at = i * BF16_COLUMN_BYTES + v * LANES * 2;
+    const vu32 low = i < k ? load_u16(panel + at) : (vu32){0};
+    const vu32 high = i + 1 < k ? load_u16(panel + at + BF16_COLUMN_BYTES) : (vu32){0};
+    return (vf32)(low | high << 16);
+}
+
+static void expand_bf16(const struct qb_expand_job *job)
+{
+    for (size_t i = 0; i < qb_round_up(job->k, QB_RUN); i += 2) {
+        if (i % QB_RUN == 0)
+            prefetch_run(&job->prefetch, i / QB_RUN);
+        UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++)
+            store_f32(job->out + i / 2 * QB_CACHE_LINE + v * VECTOR_BYTES,
+                      load_pair(job->panel, job->k, i, v));
+    }
+}
+
+static void gemv_bf16(struct qb_gemv_job *job)
+{
+    enum { STEP = 8 };
+    for (size_t first = 0; first < job->k; first += STEP) {
+        for (size_t s = 0; s < job->streams; s++) {
+            prefetch_near((uintptr_t)job->panels[s] + first * BF16_COLUMN_BYTES + job->lookahead,
+                          STEP * BF16_COLUMN_BYTES);
+            UNROLL
+            for (size_t v = 0; v < PANEL_VECTORS; v++) {
+                vf32 sum = {0};
+                UNROLL
+                for (size_t i = 0; i < STEP; i += 2)
+                    sum = add_column(load_pair(job->panels[s], job->k, first + i, v),
+                                     broadcast_f32(job->x + 2 * (first + i)), sum);
+                store_f32(&job->sums[s][v * LANES], load_f32(&job->sums[s][v * LANES]) + sum);
+            }
+        }
+    }
+}
+
+#define BF16_KERNELS                                                                      \
+    {                                                                                     \
+        FLOAT_TOKENS, FLOAT_PANELS, FLOAT_X_BYTES, FLOAT_W_BYTES, pack_bf16, expand_bf16, \
+            tile_float, gemv_bf16                                                         \
+    }
+
+#endif

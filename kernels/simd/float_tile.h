@@ -1,0 +1,73 @@
+/* The tile whose sums are floats throughout.
+ *
+ * A column is one 32-bit word for each row: a float, or two bf16. The including file gives
+ * RUN_COLUMNS, add_column(), and the tile's size as FLOAT_TOKENS by FLOAT_PANELS. */
+#ifndef QB_KERNELS_SIMD_FLOAT_TILE_H
+#define QB_KERNELS_SIMD_FLOAT_TILE_H
+
+#include "kernels/simd/tile.h"
+
+enum {
+    FLOAT_VECTORS = FLOAT_PANELS * PANEL_VECTORS,
+    FLOAT_X_BYTES = RUN_COLUMNS * sizeof(float),
+    FLOAT_W_BYTES = RUN_COLUMNS * QB_CACHE_LINE, /* for each column, a line of 16 rows */
+};
+
+INLINE vf32 add_column(vf32 w, vf32 x, vf32 sum);
+
+/* One column of weights against one activation of each token. */
+INLINE void tile_float_column(size_t tokens, const uint8_t *x, const uint8_t *const *w, size_t i,
+                              vf32 *sums)
+{
+    vf32 weights[FLOAT_VECTORS];
+    UNROLL
+    for (size_t v = 0; v < FLOAT_VECTORS; v++)
+        weights[v] = load_f32(w[v] + i * QB_CACHE_LINE);
+    UNROLL
+    for (size_t t = 0; t < tokens; t++) {
+        const vf32 activation = broadcast_f32(x + t * FLOAT_X_BYTES + i * sizeof(float));
+        UNROLL
+        for (size_t v = 0; v < FLOAT_VECTORS; v++)
+            sums[t * FLOAT_VECTORS + v] =
+                add_column(weights[v], activation, sums[t * FLOAT_VECTORS + v]);
+    }
+}
+
+INLINE void tile_float_as(size_t tokens, const struct qb_tile_job *job)
+{
+    enum { COLUMNS = 8 };
+    const size_t x_bytes = tokens * FLOAT_X_BYTES;
+    const uint8_t *x = job->x, *w[FLOAT_VECTORS];
+    vf32 sums[FLOAT_TOKENS * FLOAT_VECTORS];
+    UNROLL
+    for (size_t i = 0; i < tokens * FLOAT_VECTORS; i++)
+        sums[i] = (vf32){0};
+    UNROLL
+    for (size_t v = 0; v < FLOAT_VECTORS; v++)
+        w[v] = strip_vector(job, v);
+
+    for (size_t r = 0; r < job->runs; r++, x += x_bytes) {
+        prefetch_run(&job->prefetch, r);
+        for (size_t first = 0; first < RUN_COLUMNS; first += COLUMNS) {
+            prefetch_output_row(job, tokens, FLOAT_PANELS, (r * RUN_COLUMNS + first) / COLUMNS);
+            prefetch_near((uintptr_t)x + 2 * x_bytes + first * x_bytes / RUN_COLUMNS,
+                          COLUMNS * x_bytes / RUN_COLUMNS);
+            UNROLL
+            for (size_t i = 0; i < COLUMNS; i++)
+                tile_float_column(tokens, x + first * sizeof(float), w, i, sums);
+            UNROLL
+            for (size_t v = 0; v < FLOAT_VECTORS; v++)
+                w[v] += COLUMNS * QB_CACHE_LINE;
+        }
+    }
+    write_outputs(job, tokens, FLOAT_VECTORS, sums);
+}
+
+static void tile_float(const struct qb_tile_job *job)
+{
+#define TILE(tokens) tile_float_as(tokens, job)
+    FOR_TOKENS(job->tokens, FLOAT_TOKENS, TILE);
+#undef TILE
+}
+
+#endif

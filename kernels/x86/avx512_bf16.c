@@ -1,0 +1,14 @@
+/* AVX-512 BF16: Cooper Lake, Sapphire Rapids onwards, and Zen 4. */
+#define LANES 16
+#include "kernels/x86/vector.h"
+
+enum { FLOAT_TOKENS = 8, FLOAT_PANELS = 2 };
+
+INLINE vf32 add_column(vf32 w, vf32 x, vf32 sum)
+{
+    return _mm512_dpbf16_ps(sum, (__m512bh)w, (__m512bh)x);
+}
+
+#include "kernels/simd/bf16_kernels.h"
+
+const struct qb_method qb_bf16_avx512 = BF16_KERNELS;

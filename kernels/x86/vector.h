@@ -1,0 +1,56 @@
+/* The primitives of simd/vector.h for x86, at either width: LANES is 8 or 16. */
+#ifndef QB_KERNELS_X86_VECTOR_H
+#define QB_KERNELS_X86_VECTOR_H
+
+#ifndef QB_EMULATED /* the tests bring their own intrinsics for a tier that the host lacks */
+#include <immintrin.h>
+#endif
+
+#include "kernels/simd/vector.h"
+
+#if LANES == 8
+#define MM(operation) _mm256_##operation
+typedef __m256i integers;
+typedef __m128i half_vector;
+enum { REGISTERS = 16 };
+#else
+#define MM(operation) _mm512_##operation
+typedef __m512i integers;
+typedef __m256i half_vector;
+enum { REGISTERS = 32 };
+#endif
+
+INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
+{
+    return MM(fmadd_ps)(a, b, c);
+}
+
+INLINE half_vector load_half_vector(const uint8_t *from)
+{
+    half_vector halves;
+    memcpy(&halves, from, sizeof halves);
+    return halves;
+}
+
+INLINE vu32 load_u16(const uint8_t *from)
+{
+    return (vu32)MM(cvtepu16_epi32)(load_half_vector(from));
+}
+
+INLINE vf32 load_f16(const uint8_t *from)
+{
+    return MM(cvtph_ps)(load_half_vector(from));
+}
+
+INLINE void store_f16(uint8_t *to, vf32 values)
+{
+    const half_vector halves = MM(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT);
+    memcpy(to, &halves, sizeof halves);
+}
+
+INLINE vu32 look_up(vu32 table, vu32 indices)
+{
+    return (vu32)MM(shuffle_epi8)((integers)table, (integers)indices);
+}
+
+#endif
