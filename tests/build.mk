@@ -8,7 +8,13 @@ $(call archive,support): $(call objects,$(wildcard tests/support/*.c))
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(call archive,support) $(ARCHIVES)
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
-	$(Q)$(LINK) $^ -lcmocka $(LIBRARIES) -o $@
+	$(Q)$(LINK) $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(LIBRARIES) -o $@
+
+# A plug-in for the tests, from the objects that it is given.
+$(BUILD)/tests/%.so:
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -shared $(filter %.o,$^) $(filter %.a,$^) -lm -o $@
 
 # Tests run from the repository's root, and find the programs through QB_BUILD.
 run-%-test: $(BUILD)/tests/%_test $(PROGRAMS) $(PLUGINS)
@@ -17,4 +23,4 @@ run-%-test: $(BUILD)/tests/%_test $(PROGRAMS) $(PLUGINS)
 
 test: $(TESTS:%=run-%-test) ## run the tests
 
-include tests/fuzz/build.mk tests/conformance/build.mk
+include tests/faults/build.mk tests/fuzz/build.mk tests/conformance/build.mk

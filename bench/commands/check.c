@@ -13,6 +13,7 @@ struct check {
     struct worker worker;
     struct gemm_request request;
     uint64_t first_seed, seeds;
+    bool quick;
     size_t passed, failed, warned, skipped;
 };
 
@@ -50,7 +51,10 @@ static void check_shapes(struct check *check, struct tally *tally, uint64_t seed
     static const size_t cases[][2] = {{1, 1},  {1, 3},  {2, 2},  {7, 1},
                                       {16, 2}, {67, 1}, {130, 3}}; /* M, threads */
 
-    for (size_t s = 0; s < QB_COUNT(shapes) && tally->failed < FAILURES_SHOWN; s++) {
+    const size_t shape_count = QB_COUNT(shapes) - (check->quick ? 2 : 0),
+                 case_count = QB_COUNT(cases) - (check->quick ? 2 : 0);
+
+    for (size_t s = 0; s < shape_count && tally->failed < FAILURES_SHOWN; s++) {
         const struct qb_type *type = tally->type;
         const size_t k =
             qb_type_is_packed(type) ? shapes[s].blocks * type->block_elements : shapes[s].plain_k;
@@ -58,7 +62,7 @@ static void check_shapes(struct check *check, struct tally *tally, uint64_t seed
             .type = type, .shape = {shapes[s].n, k}, .seed = seed, .threads = 1};
         struct gemm_prepared prepared = {
             .worker = &check->worker, .matrix = &matrix, .request = check->request};
-        for (size_t c = 0; c < QB_COUNT(cases) && tally->failed < FAILURES_SHOWN; c++) {
+        for (size_t c = 0; c < case_count && tally->failed < FAILURES_SHOWN; c++) {
             const struct worker_request request = {
                 .operation = WORKER_CHECK, .m = cases[c][0], .threads = cases[c][1]};
             struct worker_reply described, reply;
@@ -85,7 +89,8 @@ static void check_corners(struct check *check, struct tally *tally)
     gemm_request_options(&check->request, request.options);
     for (; request.corner < corner_count && tally->failed < FAILURES_SHOWN; request.corner++) {
         struct worker_reply reply;
-        if (!corner_applies(request.corner, tally->type))
+        if (!corner_applies(request.corner, tally->type) ||
+            (check->quick && corner_is_slow(request.corner)))
             continue;
         worker_ask(&check->worker, &request, &reply);
         record(check, tally, corner_name(request.corner), corner_is_advisory(request.corner),
@@ -123,7 +128,7 @@ static const char *choice(const char *flag, const char *text, const char *const 
 int command_check(int argc, char **argv)
 {
     struct {
-        const char *types, *isa, *layout, *activations, *seed, *seeds, *timeout;
+        const char *types, *isa, *layout, *activations, *seed, *seeds, *quick, *timeout;
     } given = {0};
     const struct cli_flag flags[] = {
         {"--types", NULL, "LIST", "weight types, or all (default: the eleven usual ones)",
@@ -135,6 +140,7 @@ int command_check(int argc, char **argv)
          &given.activations},
         {"--seed", NULL, "N", "the first seed (default: 1)", &given.seed},
         {"--seeds", NULL, "N", "how many seeds to run the gate with (default: 1)", &given.seeds},
+        {"--quick", NULL, NULL, "leave out the largest cases, as under an emulator", &given.quick},
         {"--timeout", NULL, "SECONDS",
          "how long one call may take before it is a hang (default: 60)", &given.timeout},
         {0},
@@ -157,9 +163,10 @@ int command_check(int argc, char **argv)
     if (tiers.count > 1)
         cli_die("--isa: check takes one tier at a time");
     struct check check = {
-        .request = {tiers.count ? qb_tiers[tiers.values[0]]->name : NULL,
+        .request = {tiers.count ? qb_tiers[tiers.values[0]].name : NULL,
                     choice("--layouts", given.layout, qb_layout_names, QB_LAYOUT_COUNT),
                     choice("--activations", given.activations, qb_activation_names, QB_ACT_COUNT)},
+        .quick = given.quick,
         .first_seed =
             given.seed ? cli_integer("--seed", given.seed, 0, UINT64_MAX) : CLI_DEFAULT_SEED,
         .seeds = given.seeds ? cli_integer("--seeds", given.seeds, 1, 100000) : 1,

@@ -228,19 +228,19 @@ static const struct corner {
     const char *name;
     bool (*run)(struct trial *trial, size_t m);
     bool (*applies)(const struct qb_type *type); /* NULL for every type */
-    bool advisory;
+    enum { PLAIN, ADVISORY, SLOW } kind;
 } corners[] = {
-    {"extreme codes", extreme_codes, qb_type_is_packed, false},
-    {"large activations", large_activations, qb_type_is_packed, true},
-    {"a long sum", long_sum, is_float, false},
-    {"subnormal scales", subnormal_scales, has_scales, false},
-    {"every 16-bit pattern", every_pattern, is_half, false},
-    {"vanishing activations", vanishing_activations, NULL, false},
-    {"NaN in other rows", nan_stays_in_its_row, is_float, false},
-    {"small edges", small_edges, NULL, false},
-    {"151,669 rows", odd_vocabulary, NULL, false},
-    {"1 to 128 threads", same_bits_on_any_threads, NULL, false},
-    {"misaligned weights", misaligned_weights, NULL, false},
+    {"extreme codes", extreme_codes, qb_type_is_packed, PLAIN},
+    {"large activations", large_activations, qb_type_is_packed, ADVISORY},
+    {"a long sum", long_sum, is_float, PLAIN},
+    {"subnormal scales", subnormal_scales, has_scales, PLAIN},
+    {"every 16-bit pattern", every_pattern, is_half, PLAIN},
+    {"vanishing activations", vanishing_activations, NULL, PLAIN},
+    {"NaN in other rows", nan_stays_in_its_row, is_float, PLAIN},
+    {"small edges", small_edges, NULL, PLAIN},
+    {"151,669 rows", odd_vocabulary, NULL, SLOW},
+    {"1 to 128 threads", same_bits_on_any_threads, NULL, SLOW},
+    {"misaligned weights", misaligned_weights, NULL, PLAIN},
 };
 
 const size_t corner_count = QB_COUNT(corners);
@@ -252,7 +252,12 @@ const char *corner_name(size_t corner)
 
 bool corner_is_advisory(size_t corner)
 {
-    return corners[corner].advisory;
+    return corners[corner].kind == ADVISORY;
+}
+
+bool corner_is_slow(size_t corner)
+{
+    return corners[corner].kind == SLOW;
 }
 
 bool corner_applies(size_t corner, const struct qb_type *type)

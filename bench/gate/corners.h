@@ -11,6 +11,9 @@ const char *corner_name(size_t corner);
 /* A failure is then a warning, since ggml itself fails it. */
 bool corner_is_advisory(size_t corner);
 
+/* It takes a tall matrix or a crowd of threads. */
+bool corner_is_slow(size_t corner);
+
 bool corner_applies(size_t corner, const struct qb_type *type);
 
 bool corner_run(size_t corner, struct candidate *candidate, const struct qb_type *type,

@@ -4,9 +4,5 @@ $(foreach source,$(TEST_LOADERS),$(eval FLAGS_$(source) := -Ibench/backends))
 
 $(BUILD)/tests/example_loader.so: $(call objects,docs/examples/loader.c)
 $(BUILD)/tests/faulty_loader.so: $(call objects,tests/plugins/faulty_loader.c)
-$(BUILD)/tests/example_loader.so $(BUILD)/tests/faulty_loader.so:
-	$(call say,LINK,$@)
-	@mkdir -p $(@D)
-	$(Q)$(LINK) -shared $^ -o $@
 
 run-load-test: $(BUILD)/tests/example_loader.so $(BUILD)/tests/faulty_loader.so

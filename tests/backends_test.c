@@ -1,0 +1,118 @@
+/* Plug-ins, as quantbench-gemm and `quantbench check` treat them. */
+#include <string.h>
+
+#include "tests/support/support.h"
+
+static const char *unruly(void)
+{
+    return build_path("tests/unruly_backend.so");
+}
+
+/* The plug-in misbehaves on 2 threads, which come first; its other row and native's must run. */
+static void misbehaviour_costs_one_row(void **state)
+{
+    (void)state;
+    static const char *const ways[][2] = {
+        {"crash", "it crashed: Illegal instruction"},
+        {"exit", "ended its process with status 0"},
+        {"hang", "it hung"},
+        {"fail", "multiply failed"},
+        {"past y", "wrote outside y"},
+        {"far past y", "wrote outside y"},
+        {"before y", "wrote outside y"},
+        {"change x", "changed its input: x[0][3]"},
+        {"change weights", "the weights are read-only"},
+        {"last columns", "only the last 3 columns, all zero"},
+        {"late", "only while timed"},
+    };
+    for (size_t i = 0; i < QB_COUNT(ways); i++) {
+        const struct run run =
+            RUN(format_text("UNRULY=%s", ways[i][0]), "quantbench-gemm", "--backends",
+                format_text("native,%s", unruly()), "--types=f32", "--shapes=21x40", "--tokens=16",
+                "--threads=2,1", strcmp(ways[i][0], "hang") ? "--timeout=60" : "--timeout=2",
+                "--benchmark_min_time=12x", "--benchmark_repetitions=2", "--benchmark_format=json");
+        assert_status(run, 1);
+        const json_t *results = parse_json(run.out), *row = find_row(results, "/REJECTED");
+        assert_int_equal(count_rows(results, "/REJECTED"), 1);
+        assert_string_equal(text_at(row, "name"),
+                            "gemm/mine/F32/act:f32/M:16/N:21/K:40/cache:hot/threads:2/REJECTED");
+        assert_string_equal(text_at(row, "gate"), "rejected");
+        assert_contains(text_at(row, "error_message"), ways[i][1]);
+        assert_true(number_at(row, "real_time") == 0);
+        assert_null(json_object_get(row, "flops_per_second"));
+        assert_int_equal(count_rows(results, "_median"), 3);
+    }
+}
+
+static void a_rejection_is_replayed_by_its_command(void **state)
+{
+    (void)state;
+    size_t size;
+    const char *bytes = read_file(unruly(), &size),
+               *path = scratch_file("it's `mine`.so", bytes, size);
+    const struct run first =
+        RUN("UNRULY=last columns", "quantbench-gemm", "--backends", path, "--types=f32",
+            "--shapes=21x40", "--tokens=3", "--threads=2", "--seed=5", "--benchmark_format=json");
+    const char *reason = text_at(find_row(parse_json(first.out), "/REJECTED"), "error_message");
+    assert_contains(reason, "only with 2 threads. Replay: quantbench-gemm ");
+    const struct run second =
+        RUN("UNRULY=last columns", "sh", "-c",
+            format_text("\"$0\"/%s --benchmark_format=json", strstr(reason, "quantbench-gemm ")),
+            build_path("bin"));
+    assert_status(second, 1);
+    assert_string_equal(text_at(find_row(parse_json(second.out), "/REJECTED"), "error_message"),
+                        reason);
+}
+
+static void backends_are_compared_and_may_print(void **state)
+{
+    (void)state;
+    const struct run run =
+        RUN("UNRULY=print", "quantbench-gemm", "--backends",
+            format_text("native,%s,%s", unruly(), build_path("tests/example_backend.so")),
+            "--types=f32,q4_0", "--shapes=32x64", "--tokens=2", "--threads=1",
+            "--benchmark_min_time=3x", "--benchmark_format=json");
+    assert_status(run, 0);
+    const json_t *results = parse_json(run.out);
+    assert_string_equal(text_at(json_object_get(results, "context"), "backend_mine#2"), "1.0");
+    assert_string_equal(text_at(find_row(results, "gemm/mine/Q4_0"), "gate"), "skipped");
+    assert_contains(run.err, "F32, M = 2, 1 thread: speed of native over mine#2: ");
+}
+
+static void what_is_no_plugin_is_refused(void **state)
+{
+    (void)state;
+    assert_refused(RUN("quantbench-gemm", "--backends", scratch_text("notes.so", "not a library")),
+                   "is not a quantbench backend");
+    assert_refused(RUN("quantbench", "check", build_path("tests/example_loader.so")),
+                   "does not export qb_backend_entry");
+    assert_refused(RUN("UNRULY=incomplete", "quantbench", "check", unruly()), "has no multiply");
+    assert_refused(RUN("quantbench", "check", "./missing.so"), "no such file");
+    assert_refused(RUN("quantbench-gemm", "--backends", "mkl"), "there is no backend 'mkl'");
+}
+
+static void check_tells_right_from_wrong(void **state)
+{
+    (void)state;
+    const struct run right = RUN("quantbench", "check", build_path("tests/example_backend.so"),
+                                 "--types=f32,f16", "--quick");
+    assert_status(right, 0);
+    assert_contains(right.out, "F32          passed");
+    const struct run wrong =
+        RUN("UNRULY=past y", "quantbench", "check", unruly(), "--types=f32", "--quick");
+    assert_status(wrong, 1);
+    assert_contains(wrong.err, "wrote outside y");
+    assert_status(RUN("quantbench", "check", unruly(), "--types=q4_0"), 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(misbehaviour_costs_one_row),
+        cmocka_unit_test(a_rejection_is_replayed_by_its_command),
+        cmocka_unit_test(backends_are_compared_and_may_print),
+        cmocka_unit_test(what_is_no_plugin_is_refused),
+        cmocka_unit_test(check_tells_right_from_wrong),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
