@@ -16,7 +16,8 @@ struct qb_tensor gaussian_matrix(uint32_t type, size_t n, size_t k)
     assert_true(
         qb_matrix_init(&matrix, qb_type_by_id(type), QB_LAYOUT_ROWS, n, k, &(struct qb_error){""}));
     allocate(&matrix);
-    qb_synthesize(matrix.type, n + k, 0.02F, matrix.elements, matrix.data);
+    const bool integers = type >= QB_I8 && type <= QB_I64;
+    qb_synthesize(matrix.type, n + k, integers ? 20 : 0.02F, matrix.elements, matrix.data);
     return matrix;
 }
 
