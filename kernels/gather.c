@@ -74,6 +74,10 @@ bool qb_nbits_gather(const struct qb_nbits *table, const uint32_t *ids, size_t c
 bool qb_gather(const struct qb_tensor *table, const uint32_t *ids, size_t count, float *out,
                unsigned features, struct qb_error *error)
 {
+    if (table->layout == QB_LAYOUT_NBITS) {
+        const struct qb_nbits matrix = qb_tensor_nbits(table);
+        return qb_nbits_gather(&matrix, ids, count, out, error);
+    }
     if (!qb_tensor_require_layout(table, QB_LAYOUT_ROWS, "a gather", error) ||
         !check_ids(ids, count, table->extents[1], error))
         return false;

@@ -10,7 +10,8 @@
 bool qb_nbits_gather(const struct qb_nbits *table, const uint32_t *ids, size_t count, float *out,
                      struct qb_error *error);
 
-/* The same from a matrix in layout `rows`, with the instructions that `features` allows. */
+/* The same from a matrix in layout `rows` or `nbits`, with the instructions that `features` allows.
+ */
 bool qb_gather(const struct qb_tensor *table, const uint32_t *ids, size_t count, float *out,
                unsigned features, struct qb_error *error);
 

@@ -14,6 +14,13 @@ enum qb_activations qb_default_activations(const struct qb_type *type)
     return qb_type_is_packed(type) && qb_type_is_tuned(type) ? QB_ACT_INT8 : QB_ACT_F32;
 }
 
+const struct qb_type *qb_twin_type(const struct qb_type *type, enum qb_layout layout)
+{
+    return layout == QB_LAYOUT_NBITS && qb_type_is_packed(type)
+               ? qb_type_by_id(qb_nbits_twin(qb_nbits_format_for(type)))
+               : type;
+}
+
 /* The C library knows the sizes on x86 only. */
 static size_t cache_bytes(int level, size_t otherwise)
 {
@@ -25,14 +32,17 @@ bool qb_kernel_init(struct qb_kernel *kernel, const struct qb_tier *tier,
                     const struct qb_type *type, enum qb_activations activations,
                     enum qb_layout layout, struct qb_error *error)
 {
-    if (activations == QB_ACT_INT8 && qb_default_activations(type) != QB_ACT_INT8)
+    const struct qb_type *twin = qb_twin_type(type, layout);
+    if (activations == QB_ACT_INT8 && qb_default_activations(twin) != QB_ACT_INT8)
         return qb_fail(error, "%s has no kernel for int8 activations", type->name);
     *kernel = (struct qb_kernel){
         .tier = tier,
         .type = type,
+        .twin = twin,
         .activations = activations,
         .layout = layout,
-        .method = qb_tier_method(tier, type, activations),
+        .method = qb_tier_method(tier, twin, activations),
+        .nbits = activations == QB_ACT_INT8 ? tier->int8->nbits : tier->floats->nbits,
         .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
         .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
     };
@@ -112,14 +122,15 @@ static void pack_tile(const struct team *team, size_t tile, uint8_t *packed)
     const size_t first = qb_first_token(&product->blocking, tile);
     const size_t tokens = qb_first_token(&product->blocking, tile + 1) - first;
     for (size_t t = 0; t < tokens; t++)
-        kernel->method.pack(&(struct qb_pack_job){
-            .type = kernel->type->id,
-            .activations = kernel->activations,
-            .x = team->x + (first + t) * product->k,
-            .k = product->k,
-            .out = packed + first * product->token_bytes + t * kernel->method.x_bytes,
-            .stride = tokens * kernel->method.x_bytes,
-        });
+        qb_product_pack(
+            product, (struct qb_pack_job){
+                         .type = kernel->twin->id,
+                         .activations = kernel->activations,
+                         .x = team->x + (first + t) * product->k,
+                         .k = product->k,
+                         .out = packed + first * product->token_bytes + t * kernel->method.x_bytes,
+                         .stride = tokens * kernel->method.x_bytes,
+                     });
 }
 
 static void work(const struct team *team, size_t thread)
@@ -201,10 +212,19 @@ bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, co
 
     const size_t strips = qb_divide_up(n, strip_rows(kernel, m));
     struct team team = {
-        .product =
-            {kernel, weights, m, n, k, qb_divide_up(k, QB_RUN) * kernel->method.x_bytes, y, {0}},
+        .product = {kernel,
+                    weights,
+                    m,
+                    n,
+                    k,
+                    qb_divide_up(k, QB_RUN) * kernel->method.x_bytes,
+                    y,
+                    {0},
+                    {{0}}},
         .x = x,
     };
+    if (weights->layout == QB_LAYOUT_NBITS)
+        qb_nbits_product_init(&team.product);
     team.product.blocking = choose_blocking(&team.product, threads, strips);
     team.shares =
         (struct qb_shares){NULL, qb_max(threads, 1), strips, team.product.blocking.batches,

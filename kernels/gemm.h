@@ -8,9 +8,11 @@
 struct qb_kernel {
     const struct qb_tier *tier;
     const struct qb_type *type;
+    const struct qb_type *twin; /* whose method it uses: `type`, unless the layout is `nbits` */
     enum qb_activations activations;
     enum qb_layout layout;
     struct qb_method method;
+    const struct qb_nbits_kernels *nbits;
     size_t l1_bytes, l2_bytes; /* of one core */
 };
 
@@ -23,6 +25,9 @@ struct qb_workspace {
 
 /* int8 for a tuned packed type, else f32. */
 enum qb_activations qb_default_activations(const struct qb_type *type);
+
+/* The type whose micro-kernels multiply `type` in `layout`. */
+const struct qb_type *qb_twin_type(const struct qb_type *type, enum qb_layout layout);
 
 /* Fails only for int8 activations with a type that has no integer kernel. */
 bool qb_kernel_init(struct qb_kernel *kernel, const struct qb_tier *tier,

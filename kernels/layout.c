@@ -46,6 +46,16 @@ static void convert_matrix(const struct qb_tensor *from, const struct qb_tensor 
     }
 }
 
+static bool convert_to_nbits(const struct qb_tensor *from, const struct qb_tensor *to,
+                             struct qb_error *error)
+{
+    if (!qb_tensor_require_layout(from, QB_LAYOUT_ROWS, "a conversion to or from 'nbits'", error))
+        return false;
+    const struct qb_nbits matrix = qb_tensor_nbits(to);
+    qb_nbits_repack(from->type, from->data, &matrix);
+    return true;
+}
+
 bool qb_layout_convert(const struct qb_tensor *from, const struct qb_tensor *to,
                        struct qb_error *error)
 {
@@ -62,6 +72,8 @@ bool qb_layout_convert(const struct qb_tensor *from, const struct qb_tensor *to,
         memcpy(to->data, from->data, from->bytes);
         return true;
     }
+    if (from->layout == QB_LAYOUT_NBITS || to->layout == QB_LAYOUT_NBITS)
+        return convert_to_nbits(from, to, error);
     const size_t matrix_bytes = from->extents[1] * qb_tensor_row_bytes(from);
     for (size_t start = 0; start < from->bytes; start += matrix_bytes)
         convert_matrix(from, to, start);

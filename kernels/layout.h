@@ -16,7 +16,8 @@ extern const char *const qb_target_names[QB_TARGET_COUNT];
 enum qb_layout qb_layout_for(const struct qb_type *type, enum qb_target target, unsigned features);
 
 /* Fills `to`, which has the type and shape of `from`, any layout, and memory of its own.
- * Every conversion is a permutation of bytes, applied to each matrix of a stack. */
+ * Every conversion is a permutation of bytes, applied to each matrix of a stack, but for that
+ * to `nbits`, which starts from `rows` and has no way back. */
 bool qb_layout_convert(const struct qb_tensor *from, const struct qb_tensor *to,
                        struct qb_error *error);
 

@@ -58,6 +58,15 @@ struct qb_nbits qb_nbits_rows(const struct qb_nbits *matrix, size_t first, size_
 /* Fills all of `to` from GGUF's rows, at any alignment. Its format is one of the two for `type`. */
 void qb_nbits_repack(const struct qb_type *type, const void *blocks, const struct qb_nbits *to);
 
+/* The GGUF type whose kernels multiply a format. Every code less its zero point, if that is an
+ * integer, has to lie among that type's levels, as it does after a repack. */
+static inline uint32_t qb_nbits_twin(struct qb_nbits_format format)
+{
+    if (format.fidelity == QB_NBITS_AFFINE)
+        return QB_Q4_1;
+    return format.bits < 8 ? QB_Q4_0 : format.block_size == 16 ? QB_Q6_K : QB_Q8_0;
+}
+
 /* What one row has of each array. */
 
 static inline size_t qb_nbits_blocks(const struct qb_nbits *matrix)

@@ -118,20 +118,19 @@ static bool check_padding(const struct qb_nbits *row, struct qb_error *error)
     return true;
 }
 
-bool qb_nbits_check(const struct qb_nbits *rows, const struct qb_type *type, const void *blocks,
-                    size_t first, struct qb_nbits_loss *loss, struct qb_error *error)
+bool qb_nbits_check(const struct qb_nbits *matrix, const struct qb_type *type, const void *blocks,
+                    size_t first, size_t count, struct qb_nbits_loss *loss, struct qb_error *error)
 {
     float values[2 * QB_MAX_BLOCK_ELEMENTS] = {0};
-    for (size_t r = 0; r < rows->n; r++) {
-        const struct qb_nbits row = qb_nbits_rows(rows, r, 1);
-        for (size_t column = 0; column < row.k; column += QB_COUNT(values)) {
-            const size_t count = qb_min(QB_COUNT(values), row.k - column), at = r * row.k + column;
-            read_values(&row, column, count, values);
-            if (!qb_nbits_check_values(row.format.fidelity, values, type,
-                                       (const uint8_t *)blocks + qb_type_bytes(type, at),
-                                       first + at, count, loss, error))
-                return qb_fail(error, "in layout 'nbits', %s", error->message);
-        }
+    for (size_t done = 0, step; done < count; done += step) {
+        const struct qb_nbits row = qb_nbits_rows(matrix, (first + done) / matrix->k, 1);
+        const size_t column = (first + done) % row.k;
+        step = qb_min(QB_COUNT(values), qb_min(row.k - column, count - done));
+        read_values(&row, column, step, values);
+        if (!qb_nbits_check_values(row.format.fidelity, values, type,
+                                   (const uint8_t *)blocks + qb_type_bytes(type, done),
+                                   first + done, step, loss, error))
+            return qb_fail(error, "in layout 'nbits', %s", error->message);
         if (!check_padding(&row, error))
             return false;
     }

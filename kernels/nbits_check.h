@@ -26,8 +26,9 @@ bool qb_nbits_check_values(enum qb_nbits_fidelity fidelity, const float *values,
                            const struct qb_type *type, const void *blocks, size_t first,
                            size_t count, struct qb_nbits_loss *loss, struct qb_error *error);
 
-/* The same for all of `rows`, read as the operators define it, and for its zero points' padding. */
-bool qb_nbits_check(const struct qb_nbits *rows, const struct qb_type *type, const void *blocks,
-                    size_t first, struct qb_nbits_loss *loss, struct qb_error *error);
+/* The same for the `count` elements of `matrix` from `first`, read as the operators define them,
+ * and for the padding of their rows' zero points. `blocks` holds only those elements. */
+bool qb_nbits_check(const struct qb_nbits *matrix, const struct qb_type *type, const void *blocks,
+                    size_t first, size_t count, struct qb_nbits_loss *loss, struct qb_error *error);
 
 #endif

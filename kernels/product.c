@@ -22,6 +22,14 @@ const uint8_t *qb_product_panel(const struct qb_product *product, const struct q
     return scratch->panel;
 }
 
+void qb_product_pack(const struct qb_product *product, struct qb_pack_job job)
+{
+    if (product->weights->layout == QB_LAYOUT_NBITS)
+        qb_nbits_product_pack(product, job);
+    else
+        product->kernel->method.pack(&job);
+}
+
 /* Panels as stored, `streams` of them from `panel` on, `spacing` panels apart. */
 static void gemv_streams(const struct qb_product *product, const struct qb_scratch *scratch,
                          size_t panel, size_t streams, size_t spacing)
@@ -65,6 +73,10 @@ static void gemv_loose_rows(const struct qb_product *product, const struct qb_sc
 void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *scratch,
                      struct qb_piece piece)
 {
+    if (product->weights->layout == QB_LAYOUT_NBITS) {
+        qb_nbits_product_gemv(product, scratch, piece);
+        return;
+    }
     size_t end = piece.first_strip + piece.strips;
     size_t stored = product->weights->layout == QB_LAYOUT_PANELS
                         ? qb_min(end, product->n / QB_PANEL_ROWS) - piece.first_strip
@@ -88,6 +100,13 @@ struct lookahead {
     size_t left; /* bytes in each stream */
 };
 
+/* The bytes of k values in one row. For `nbits` those of the codes: expanding fetches the rest. */
+static size_t stored_bytes(const struct qb_product *product, size_t k)
+{
+    return product->weights->layout == QB_LAYOUT_NBITS ? k / 8 * product->nbits.format.bits
+                                                       : qb_type_bytes(product->weights->type, k);
+}
+
 /* In `rows` a slab is scattered, so as many bytes of the next strip are fetched instead. */
 static struct lookahead look_ahead(const struct qb_product *product, struct slab now,
                                    struct slab next, size_t runs_in_all_passes)
@@ -98,13 +117,13 @@ static struct lookahead look_ahead(const struct qb_product *product, struct slab
     if (weights->layout != QB_LAYOUT_PANELS)
         next = (struct slab){now.row + panels * QB_PANEL_ROWS, now.first, now.k};
 
-    struct lookahead ahead = {.left = QB_PANEL_ROWS * qb_type_bytes(weights->type, next.k) / parts};
+    struct lookahead ahead = {.left = QB_PANEL_ROWS * stored_bytes(product, next.k) / parts};
     ahead.prefetch.step = qb_max(qb_divide_up(ahead.left, runs_in_all_passes), LEAST_STEP);
     for (size_t s = 0; s < STREAMS; s++)
         ahead.prefetch.at[s] =
             (uintptr_t)weights->data +
-            (next.row + s / parts * QB_PANEL_ROWS) * qb_tensor_row_bytes(weights) +
-            QB_PANEL_ROWS * qb_type_bytes(weights->type, next.first) + s % parts * ahead.left;
+            (next.row + s / parts * QB_PANEL_ROWS) * stored_bytes(product, product->k) +
+            QB_PANEL_ROWS * stored_bytes(product, next.first) + s % parts * ahead.left;
     return ahead;
 }
 
@@ -143,7 +162,11 @@ static void expand_strip(const struct qb_product *product, const struct qb_scrat
     for (size_t p = 0; p < method->tile_panels; p++) {
         const size_t row = slab.row + p * QB_PANEL_ROWS;
         uint8_t *out = scratch->strip + p * panel_bytes;
-        if (row < product->n)
+        if (row < product->n && product->weights->layout == QB_LAYOUT_NBITS)
+            product->kernel->nbits->expand(&(struct qb_nbits_expand_job){
+                &product->nbits, row, slab.first, slab.k, method->tile_panels * QB_PANEL_ROWS, out,
+                next_pass(ahead, runs)});
+        else if (row < product->n)
             method->expand(&(struct qb_expand_job){
                 product->weights->type, qb_product_panel(product, scratch, row, slab.first, slab.k),
                 slab.k, out, next_pass(ahead, runs)});
@@ -165,7 +188,7 @@ static void multiply_slab(const struct qb_product *product, const struct qb_scra
     expand_strip(product, scratch, slab, &ahead);
 
     struct qb_tile_job job = {
-        .type = product->weights->type->id,
+        .type = product->kernel->twin->id,
         .runs = runs,
         .w = scratch->strip,
         .panel_stride = runs * method->w_bytes,

@@ -25,6 +25,7 @@ struct qb_product {
     size_t token_bytes; /* of packed x */
     float *y;
     struct qb_blocking blocking;
+    struct qb_nbits nbits; /* the weights, if that is their layout */
 };
 
 /* One thread's memory. */
@@ -38,11 +39,20 @@ struct qb_scratch {
 const uint8_t *qb_product_panel(const struct qb_product *product, const struct qb_scratch *scratch,
                                 size_t row, size_t first, size_t k);
 
+/* Packs one token for the weights' kernels. */
+void qb_product_pack(const struct qb_product *product, struct qb_pack_job job);
+
 /* For one token, where a strip is a single panel. */
 void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *scratch,
                      struct qb_piece piece);
 
 void qb_product_tiles(const struct qb_product *product, const struct qb_scratch *scratch,
                       struct qb_piece piece);
+
+/* nbits_product.c: the same steps for weights in layout `nbits`. */
+void qb_nbits_product_init(struct qb_product *product);
+void qb_nbits_product_pack(const struct qb_product *product, struct qb_pack_job job);
+void qb_nbits_product_gemv(const struct qb_product *product, const struct qb_scratch *scratch,
+                           struct qb_piece piece);
 
 #endif

@@ -4,7 +4,12 @@
 
 #include "kernels/memory.h"
 
-const char *const qb_layout_names[QB_LAYOUT_COUNT] = {"rows", "blocks", "panels"};
+const char *const qb_layout_names[QB_LAYOUT_COUNT] = {"rows", "blocks", "panels", "nbits"};
+
+static size_t all_rows(const struct qb_tensor *tensor)
+{
+    return tensor->elements ? tensor->elements / tensor->extents[0] : 0;
+}
 
 bool qb_tensor_init(struct qb_tensor *tensor, const struct qb_type *type, enum qb_layout layout,
                     uint32_t rank, const uint64_t *extents, struct qb_error *error)
@@ -29,7 +34,11 @@ bool qb_tensor_init(struct qb_tensor *tensor, const struct qb_type *type, enum q
     if (made.extents[0] % type->block_elements != 0)
         return qb_fail(error, "a row of %zu is not a multiple of %s's block of %" PRIu32,
                        made.extents[0], type->name, type->block_elements);
-    made.bytes = qb_type_bytes(type, made.elements);
+    if (layout == QB_LAYOUT_NBITS && !qb_type_is_packed(type))
+        return qb_fail(error, "layout 'nbits' is for quantized types, not %s", type->name);
+    made.bytes = layout == QB_LAYOUT_NBITS
+                     ? qb_nbits_bytes(qb_nbits_format_for(type), all_rows(&made), made.extents[0])
+                     : qb_type_bytes(type, made.elements);
     *tensor = made;
     return true;
 }
@@ -52,4 +61,10 @@ bool qb_tensor_require_layout(const struct qb_tensor *tensor, enum qb_layout lay
     return tensor->layout == layout ||
            qb_fail(error, "%s reads layout '%s', but this %s tensor is in layout '%s'", consumer,
                    qb_layout_names[layout], tensor->type->name, qb_layout_names[tensor->layout]);
+}
+
+struct qb_nbits qb_tensor_nbits(const struct qb_tensor *tensor)
+{
+    return qb_nbits_in(tensor->data, qb_nbits_format_for(tensor->type), all_rows(tensor),
+                       tensor->extents[0]);
 }

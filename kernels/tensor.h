@@ -3,15 +3,17 @@
 #define QB_KERNELS_TENSOR_H
 
 #include "kernels/error.h"
+#include "kernels/nbits.h"
 #include "kernels/types.h"
 
 enum { QB_MAX_RANK = 8 };
 
-/* How the blocks of each N x K matrix are ordered. All three take the same number of bytes. */
+/* How the blocks of each N x K matrix are ordered. The first three are the same bytes. */
 enum qb_layout {
     QB_LAYOUT_ROWS,   /* as in GGUF: row after row */
     QB_LAYOUT_BLOCKS, /* block b of row o at b * N + o */
     QB_LAYOUT_PANELS, /* 16 rows interleaved: see panels.h */
+    QB_LAYOUT_NBITS,  /* of a packed type, re-encoded: see nbits.h */
     QB_LAYOUT_COUNT
 };
 
@@ -23,7 +25,7 @@ struct qb_tensor {
     uint32_t rank;
     size_t extents[QB_MAX_RANK]; /* K, N, then a stack of matrices; 1 from `rank` on */
     size_t elements, bytes;
-    void *data; /* at any alignment; whoever sets it owns it */
+    void *data; /* at any alignment, but `nbits` at that of floats; whoever sets it owns it */
 };
 
 /* The only constructor. Checks the rank, that rows are whole blocks, and that no size overflows,
@@ -42,6 +44,10 @@ bool qb_tensor_allocate(struct qb_tensor *tensor, struct qb_error *error);
 bool qb_tensor_require_layout(const struct qb_tensor *tensor, enum qb_layout layout,
                               const char *consumer, struct qb_error *error);
 
+/* A tensor in layout `nbits`, with the matrices of a stack as one. */
+struct qb_nbits qb_tensor_nbits(const struct qb_tensor *tensor);
+
+/* In any layout but `nbits`. */
 static inline size_t qb_tensor_row_bytes(const struct qb_tensor *tensor)
 {
     return qb_type_bytes(tensor->type, tensor->extents[0]);

@@ -86,9 +86,28 @@ struct qb_method {
     void (*gemv)(struct qb_gemv_job *job); /* NULL: one token goes through `tile` too */
 };
 
+/* As qb_expand_job, for k values from column `first` of the 16 rows from `row`. */
+struct qb_nbits_expand_job {
+    const struct qb_nbits *weights;
+    size_t row, first, k;
+    size_t strip_rows; /* how far on the rows are whose scales to prefetch */
+    uint8_t *out;
+    struct qb_prefetch prefetch;
+};
+
+/* Layout `nbits` takes `pack` and `tile` from the method of its twin, and the rest from here. */
+struct qb_nbits_kernels {
+    void (*expand)(const struct qb_nbits_expand_job *job);
+    /* One token is packed into `token_bytes` in a way of its own, and gives all of y[rows->n]. */
+    size_t (*token_bytes)(const struct qb_nbits *weights);
+    void (*pack_token)(const struct qb_nbits *weights, const struct qb_pack_job *job);
+    void (*gemv)(const struct qb_nbits *rows, const uint8_t *token, float *y);
+};
+
 /* The micro-kernels of one vector width: any weights with float activations, and decoding. */
 struct qb_float_kernels {
     struct qb_method (*method)(const struct qb_type *type);
+    const struct qb_nbits_kernels *nbits;
     /* Decodes 16 adjacent blocks of a tuned packed type, given as a panel, in their order. */
     void (*decode_panel)(uint32_t type, const uint8_t *panel, uint8_t *f32);
     /* Converts `count` values between the tuned float types, one of them F32. */
@@ -103,6 +122,7 @@ struct qb_float_kernels {
 /* Those of one integer instruction: tuned packed weights with int8 activations. */
 struct qb_int8_kernels {
     struct qb_method (*method)(const struct qb_type *type);
+    const struct qb_nbits_kernels *nbits;
     double (*peak)(size_t rounds);
 };
 

@@ -60,11 +60,10 @@ static bool note_errors(struct job job, double max, double relative, struct qb_e
            note_number(job, ".relative_error", relative, error);
 }
 
-static bool declare_repacked(struct job job, struct qb_error *error)
+static bool declare_repacked(struct job job, struct qb_nbits_format format, struct qb_error *error)
 {
     const double longest_number = 1.23456e-100;
     const struct qb_tensor *tensor = &job.source->tensor;
-    const struct qb_nbits_format format = job.result->format;
     const struct qb_nbits shape = {.format = format, .k = tensor->extents[0]};
     const size_t n = tensor->extents[1], blocks = qb_nbits_blocks(&shape);
     const struct qb_safetensors_array codes = {"U8",
@@ -73,6 +72,7 @@ static bool declare_repacked(struct job job, struct qb_error *error)
                                                {n, blocks, format.block_size * format.bits / 8}},
                                       floats = {"F32", sizeof(float), 2, {n, blocks}},
                                       packed = {"U8", 1, 2, {n, qb_nbits_zero_point_bytes(&shape)}};
+    job.result->format = format;
     job.result->bytes = n * (qb_nbits_code_bytes(&shape) + blocks * sizeof(float) +
                              qb_nbits_zero_point_bytes(&shape));
 
@@ -107,8 +107,9 @@ static bool write_repacked(struct job job, size_t first, size_t count, const voi
     const size_t k = job.source->tensor.extents[0];
     const struct qb_nbits rows = qb_nbits_in(scratch, job.result->format, count / k, k);
     qb_nbits_repack(type, blocks, &rows);
-    if (!qb_nbits_check(&rows, type, blocks, first, &job.result->loss, error))
-        return qb_fail(error, "tensor '%s': %s", job.source->name, error->message);
+    if (!qb_nbits_check(&rows, type, blocks, 0, count, &job.result->loss, error))
+        return qb_fail(error, "tensor '%s', from row %zu: %s", job.source->name, first / k,
+                       error->message);
 
     const struct {
         const char *suffix;
@@ -154,10 +155,11 @@ static bool declare_tensor(struct job job, bool all_integer, struct qb_error *er
     *job.result = (struct qb_exported){.repacked = is_packed_matrix(tensor)};
     if (!job.result->repacked)
         return declare_carried(job, error);
-    job.result->format = all_integer || is_embedding(job.source->name)
-                             ? qb_nbits_integer_format_for(tensor->type)
-                             : qb_nbits_format_for(tensor->type);
-    return declare_repacked(job, error);
+    return declare_repacked(job,
+                            all_integer || is_embedding(job.source->name)
+                                ? qb_nbits_integer_format_for(tensor->type)
+                                : qb_nbits_format_for(tensor->type),
+                            error);
 }
 
 bool qb_export_nbits(const struct qb_gguf *model, const char *path, bool all_integer,

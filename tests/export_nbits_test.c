@@ -63,7 +63,7 @@ static void check_repacked(struct exported *file, const struct qb_gguf_tensor *s
              m.n * qb_nbits_zero_point_bytes(&m));
     struct qb_nbits_loss loss = {0};
     struct qb_error error;
-    if (!qb_nbits_check(&m, type, blocks, 0, &loss, &error))
+    if (!qb_nbits_check(&m, type, blocks, 0, m.n * m.k, &loss, &error))
         fail_msg("%s: %s", name, error.message);
     assert_string_equal(note(file, name, "bits"), format_text("%u", m.format.bits));
     assert_string_equal(note(file, name, "block_size"), format_text("%u", m.format.block_size));

@@ -18,6 +18,12 @@ static const struct qb_tier *best_tier(void)
     return qb_tier_best(qb_cpu_features());
 }
 
+/* How many of the layouts a type can be in. */
+static size_t layouts_of(const struct qb_type *type)
+{
+    return qb_type_is_packed(type) ? QB_LAYOUT_COUNT : QB_LAYOUT_NBITS;
+}
+
 static void open_native(struct candidate *candidate, const struct qb_tier *tier,
                         enum qb_layout layout, enum qb_activations activations)
 {
@@ -81,7 +87,7 @@ static void corner_cases_are_right_on_every_tier_and_layout(void **state)
         for (const struct qb_type *type = qb_types; type < qb_types + qb_type_count; type++) {
             if (!qb_tier_runs_on(tier, qb_cpu_features()) || !qb_type_is_tuned(type))
                 continue;
-            for (enum qb_layout layout = 0; layout < QB_LAYOUT_COUNT; layout++)
+            for (enum qb_layout layout = 0; layout < layouts_of(type); layout++)
                 run_corners(tier, type, layout, qb_default_activations(type));
             run_corners(tier, type, QB_LAYOUT_PANELS,
                         type->id == QB_BF16 ? QB_ACT_BF16 : QB_ACT_F16);
@@ -99,7 +105,7 @@ static void random_products_pass_the_gate(void **state)
         const size_t choices =
             qb_default_activations(type) == QB_ACT_INT8 ? 2 * QB_ACT_COUNT : QB_ACT_INT8;
         const size_t activations = qb_random_below(&random, choices),
-                     layout = qb_random_below(&random, QB_LAYOUT_COUNT);
+                     layout = qb_random_below(&random, layouts_of(type));
         const size_t n = 1 + qb_random_below(&random, 150),
                      m = 1 + qb_random_below(&random, seed % 3 ? 20 : 2);
         const size_t k =

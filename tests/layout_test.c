@@ -18,13 +18,13 @@ static void every_conversion_places_each_byte_and_round_trips(void **state)
     (void)state;
     for (const struct qb_type *type = qb_types; type < qb_types + qb_type_count; type++) {
         const struct qb_tensor rows = gaussian_matrix(type->id, N, 11 * type->block_elements);
-        for (enum qb_layout first = 0; first < QB_LAYOUT_COUNT; first++) {
+        for (enum qb_layout first = 0; first < QB_LAYOUT_NBITS; first++) {
             const struct qb_tensor one = converted(&rows, first);
             struct qb_error error;
             assert_int_equal(one.bytes, rows.bytes);
             if (first != QB_LAYOUT_ROWS)
                 assert_memory_not_equal(one.data, rows.data, rows.bytes);
-            for (enum qb_layout second = 0; second < QB_LAYOUT_COUNT; second++) {
+            for (enum qb_layout second = 0; second < QB_LAYOUT_NBITS; second++) {
                 const struct qb_tensor two = converted(&one, second);
                 if (!gate_check_placement(&two, rows.data, &error))
                     fail_msg("%s: %s", type->name, error.message);

@@ -47,14 +47,14 @@ static void nibbles_of_10_need_their_zero_point(void **state)
     assert_true(qb_nbits_gather(&table, ids, 2, rows, &error));
     for (size_t i = 0; i < 64; i++)
         assert_true(rows[i] == (i < 32 ? 1.0F : 0.5F));
-    assert_true(qb_nbits_check(&table, type, blocks, 0, &loss, &error));
+    assert_true(qb_nbits_check(&table, type, blocks, 0, 64, &loss, &error));
 
     memset(table.zero_points, 0x08, 2);
-    assert_false(qb_nbits_check(&table, type, blocks, 0, &loss, &error));
+    assert_false(qb_nbits_check(&table, type, blocks, 0, 64, &loss, &error));
     assert_contains(error.message, "padded with 0, not 8");
 
     memset(table.zero_points, 0, 2);
-    assert_false(qb_nbits_check(&table, type, blocks, 0, &loss, &error));
+    assert_false(qb_nbits_check(&table, type, blocks, 0, 64, &loss, &error));
     assert_contains(error.message, "element 0 is 5, but the file's Q4_0 gives 1");
     assert_true(qb_nbits_gather(&table, ids, 2, rows, &error));
     assert_true(rows[0] == 5 && rows[32] == 2.5F);
@@ -102,7 +102,7 @@ static void check_type(const struct qb_type *type, struct qb_nbits_format format
     assert_true(qb_matrix_init(&source, type, QB_LAYOUT_ROWS, 5, k, &error));
     source.data = random_blocks(type, 5 * k);
     const struct qb_nbits table = repacked(type, format, source.data, 5, k);
-    if (!qb_nbits_check(&table, type, source.data, 0, &loss, &error))
+    if (!qb_nbits_check(&table, type, source.data, 0, 5 * k, &loss, &error))
         fail_msg("%s", error.message);
     const double most[] = {0, 2e-7, 1e-2};
     assert_true(qb_nbits_relative_error(&loss) <= most[format.fidelity]);
@@ -120,7 +120,7 @@ static void check_type(const struct qb_type *type, struct qb_nbits_format format
     }
 
     table.codes[5 * qb_nbits_code_bytes(&table) - 1] ^= 0x80;
-    assert_false(qb_nbits_check(&table, type, source.data, 0, &loss, &error));
+    assert_false(qb_nbits_check(&table, type, source.data, 0, 5 * k, &loss, &error));
     assert_contains(error.message, format_text("element %zu ", 5 * k - 1));
 }
 

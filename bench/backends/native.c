@@ -67,21 +67,22 @@ static enum qb_status native_prepare(void *handle, const struct qb_weights *weig
                                       ? qb_layout_for(type, QB_TARGET_CPU, context->tier->needs)
                                       : (enum qb_layout)context->layout;
     const enum qb_activations activations = context->activations == BEST
-                                                ? qb_default_activations(type)
+                                                ? qb_default_activations(qb_twin_type(type, layout))
                                                 : (enum qb_activations)context->activations;
     struct qb_kernel kernel;
-    struct qb_tensor source;
+    struct qb_tensor source, laid_out;
     struct qb_error error;
     if (!qb_kernel_init(&kernel, context->tier, type, activations, layout, &error) ||
-        !qb_matrix_init(&source, type, QB_LAYOUT_ROWS, weights->n, weights->k, &error))
+        !qb_matrix_init(&source, type, QB_LAYOUT_ROWS, weights->n, weights->k, &error) ||
+        !qb_matrix_init(&laid_out, type, layout, weights->n, weights->k, &error))
         return backend_unsupported(context->host, "%s", error.message);
     source.data = (void *)weights->blocks;
 
     struct prepared *prepared = malloc(sizeof *prepared);
     if (!prepared)
         return backend_failed(context->host, "out of memory");
-    *prepared = (struct prepared){.kernel = kernel, .weights = source};
-    prepared->weights.layout = layout;
+    *prepared = (struct prepared){.kernel = kernel,
+                                  .weights = layout == QB_LAYOUT_ROWS ? source : laid_out};
     if (layout != QB_LAYOUT_ROWS && (!qb_tensor_allocate(&prepared->weights, &error) ||
                                      !qb_layout_convert(&source, &prepared->weights, &error))) {
         native_release(prepared);
@@ -115,6 +116,9 @@ static void native_describe(void *handle, size_t m, struct qb_plan *plan)
     struct prepared *prepared = handle;
     qb_kernel_name(&prepared->kernel, m, prepared->name, sizeof prepared->name);
     plan->x = roundings[prepared->kernel.activations];
+    if (prepared->kernel.layout == QB_LAYOUT_NBITS &&
+        qb_nbits_format_for(prepared->kernel.type).fidelity == QB_NBITS_REQUANTIZED)
+        plan->w = QB_ROUND_INT8;
     plan->needs_source = prepared->kernel.layout == QB_LAYOUT_ROWS;
     plan->kernel = prepared->name;
     plan->isa = prepared->kernel.tier->name;

@@ -7,6 +7,7 @@
 
 #include <stdalign.h>
 
+#include "kernels/simd/quads.h"
 #include "kernels/simd/unpack.h"
 
 enum { HALF_RUN = QB_RUN / 2, MAX_RUNS = 8, OUTPUT_LOOKAHEAD = 4096 };
@@ -16,28 +17,6 @@ struct unpacked_run {
     alignas(QB_CACHE_LINE) int8_t levels[2][4][4][HALF_RUN]; /* half, block % 4, block / 4 */
     float scale[2][QB_PANEL_ROWS], offset[2][QB_PANEL_ROWS];
 };
-
-/* Within every four lanes: the first two of `a` and `b`, or the last two, interleaved. */
-INLINE vu32 zip(vu32 a, vu32 b, size_t half)
-{
-#define FOUR(at) (at), LANES + (at), (at) + 1, LANES + (at) + 1
-#if LANES == 4
-#define ZIPPED(at) FOUR(at)
-#elif LANES == 8
-#define ZIPPED(at) FOUR(at), FOUR((at) + 4)
-#else
-#define ZIPPED(at) FOUR(at), FOUR((at) + 4), FOUR((at) + 8), FOUR((at) + 12)
-#endif
-    return half ? SHUFFLE(vu32, a, b, ZIPPED(2)) : SHUFFLE(vu32, a, b, ZIPPED(0));
-#undef ZIPPED
-#undef FOUR
-}
-
-/* Vector k of the transposition of four vectors, done within every four lanes. */
-INLINE vu32 transposed(const vu32 words[4], size_t k)
-{
-    return zip(zip(words[0], words[2], k / 2), zip(words[1], words[3], k / 2), k % 2);
-}
 
 INLINE void unpack_run(uint32_t type, const uint8_t *panel, size_t r, struct unpacked_run *to)
 {

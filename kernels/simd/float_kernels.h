@@ -197,9 +197,11 @@ static struct qb_method float_method(const struct qb_type *type)
     return method;
 }
 
-#define FLOAT_KERNELS                                              \
-    {                                                              \
-        float_method, decode_panel, convert, f32_peak, read_memory \
+#include "kernels/simd/nbits_float.h"
+
+#define FLOAT_KERNELS                                                            \
+    {                                                                            \
+        float_method, &nbits_float, decode_panel, convert, f32_peak, read_memory \
     }
 
 #endif

@@ -324,9 +324,11 @@ static struct qb_method int8_method(const struct qb_type *type)
                               pack_int8,   expand_int8, tile_int8,          gemv_int8};
 }
 
-#define INT8_KERNELS           \
-    {                          \
-        int8_method, int8_peak \
+#include "kernels/simd/nbits_int8.h"
+
+#define INT8_KERNELS                        \
+    {                                       \
+        int8_method, &nbits_int8, int8_peak \
     }
 
 #endif

@@ -14,7 +14,7 @@ import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 # Its official builds otherwise report their use, from the moment of import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -26,7 +26,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Type = gguf.GGMLQuantizationType
 
 LOSSLESS = {"Q4_0", "Q5_0", "Q8_0", "Q6_K", "IQ4_NL", "Q1_0", "Q1_0_TENCENT"}

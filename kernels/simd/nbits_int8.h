@@ -1,0 +1,80 @@
+/* Layout `nbits` with int8 activations: the last part of int8_kernels.h. */
+#ifndef QB_KERNELS_SIMD_NBITS_INT8_H
+#define QB_KERNELS_SIMD_NBITS_INT8_H
+
+#include "kernels/simd/nbits_expand.h"
+#include "kernels/simd/nbits_gemv.h"
+
+INLINE void write_int8_run(uint32_t twin, const struct run *run, size_t r, uint8_t *out)
+{
+    expand_int8_run(twin, run, out + r * w_bytes_of(scheme_of(twin)));
+}
+
+static void nbits_expand_int8(const struct qb_nbits_expand_job *job)
+{
+    nbits_expand_with(write_int8_run, job);
+}
+
+static size_t nbits_int8_token_bytes(const struct qb_nbits *weights)
+{
+    return token_bytes_for(true, weights);
+}
+
+/* A run has as many lanes as a code has bits. */
+INLINE void deal_int8_run(size_t width, const float *x, size_t r, uint8_t *token)
+{
+    const struct scheme plain = {.groups = 1};
+    const size_t planes = x_planes(width, true), count = QB_RUN / width;
+    uint8_t packed[QB_CACHE_LINE];
+    pack_int8_run(plain, 0, x + r * QB_RUN, packed);
+    for (size_t lane = 0; lane < width; lane++) {
+        uint8_t *out = token + x_lane_at(width, true, r * width + lane);
+        int32_t sum = 0;
+        UNROLL
+        for (size_t i = 0; i < count; i++) {
+            out[i % planes * VECTOR_BYTES + i / planes] = packed[lane * count + i];
+            sum += (int8_t)packed[lane * count + i];
+        }
+        memcpy(out + planes * VECTOR_BYTES, &(float){(float)sum}, 4);
+        memcpy(out + (planes + 1) * VECTOR_BYTES, packed + x_scale_at(plain), 4);
+    }
+}
+
+static void nbits_pack_int8(const struct qb_nbits *weights, const struct qb_pack_job *job)
+{
+    clear_last_chunk(true, weights, job->out);
+    for (size_t r = 0; r < job->k / QB_RUN; r++) {
+        if (weights->format.bits == 8)
+            deal_int8_run(8, job->x, r, job->out);
+        else if (weights->format.bits == 4)
+            deal_int8_run(4, job->x, r, job->out);
+        else
+            deal_int8_run(2, job->x, r, job->out);
+    }
+}
+
+/* A byte of 8 bits goes as two nibbles, which no tier's sums can overflow on. */
+INLINE vf32 chunk_dot_int8(unsigned width, vu32 codes, const uint8_t *x)
+{
+    dot low = dot_begin((vu32){0}), high = low;
+    if (width == 8) {
+        low = dot_add(low, byte_bits(codes, 0, 4, 0), load(x), false);
+        high = dot_add(high, byte_bits(codes, 4, 4, 0), load(x), false);
+        return to_f32(dot_end(low, false) + (vi32)((vu32)dot_end(high, false) << 4));
+    }
+    UNROLL
+    for (size_t p = 0; p < x_planes(width, true); p++)
+        low =
+            dot_add(low, byte_bits(codes, p * width, width, 0), load(x + p * VECTOR_BYTES), false);
+    return to_f32(dot_end(low, false));
+}
+
+static void nbits_gemv_int8(const struct qb_nbits *rows, const uint8_t *token, float *y)
+{
+    nbits_gemv_for((struct arithmetic){true, chunk_dot_int8}, rows, token, y);
+}
+
+static const struct qb_nbits_kernels nbits_int8 = {nbits_expand_int8, nbits_int8_token_bytes,
+                                                   nbits_pack_int8, nbits_gemv_int8};
+
+#endif
