@@ -16,7 +16,8 @@ static void parse_arguments(struct cli_session *session, struct arguments *given
     const struct cli_flag flags[] = {
         CLI_SESSION_FLAGS(*session),
         {"--policies", "-p", "LIST",
-         "packed, mmap, repack, f32, f16, bf16, and the baselines whole-file, copy and boxed "
+         "packed, mmap, repack, nbits, f32, f16, bf16, and the baselines whole-file, copy and "
+         "boxed "
          "(default: all; boxed only on a small file)",
          &given->policies},
         {"--target", NULL, "LIST", "whom repack lays the blocks out for: cpu (default), device",

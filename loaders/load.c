@@ -19,6 +19,7 @@ const struct qb_policy qb_policies[] = {
     {.name = "packed", .load = qb_load_streamed},
     {.name = "mmap", .load = qb_load_mapped, .supports = usable_in_place},
     {.name = "repack", .repacks = true, .load = qb_load_streamed},
+    {.name = "nbits", .to_nbits = true, .load = qb_load_streamed},
     {.name = "f32", .decodes_to = "F32", .load = qb_load_streamed},
     {.name = "f16", .decodes_to = "F16", .load = qb_load_streamed},
     {.name = "bf16", .decodes_to = "BF16", .load = qb_load_streamed},
@@ -66,6 +67,8 @@ struct qb_tensor qb_load_plan(const struct qb_tensor *stored, const struct qb_lo
         policy->decodes_to ? qb_type_by_name(policy->decodes_to) : stored->type;
     enum qb_layout layout =
         policy->repacks ? qb_layout_for(type, options->target, options->features) : QB_LAYOUT_ROWS;
+    if (policy->to_nbits && qb_type_is_packed(type))
+        layout = QB_LAYOUT_NBITS;
     uint64_t extents[QB_MAX_RANK];
     for (size_t i = 0; i < QB_MAX_RANK; i++)
         extents[i] = stored->extents[i];

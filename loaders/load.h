@@ -26,6 +26,7 @@ struct qb_policy {
     const char *name;
     const char *decodes_to; /* a type's name; NULL if each tensor keeps its type */
     bool repacks;           /* into the layout that qb_layout_for() gives the target */
+    bool to_nbits;          /* packed tensors go into layout `nbits`, for any target */
     bool baseline;          /* a mistake that other loaders make, on one thread, for comparison */
 
     /* Fills `loaded->tensors`, which are planned and have no data yet. */

@@ -41,7 +41,9 @@ static size_t piece_length(const struct qb_tensor *stored, const struct qb_tenso
                            size_t first)
 {
     size_t unit = stored->type->block_elements, left = stored->elements - first;
-    if (planned->layout != stored->layout) {
+    if (planned->layout == QB_LAYOUT_NBITS) {
+        unit = stored->extents[0];
+    } else if (planned->layout != stored->layout) {
         size_t matrix = stored->extents[0] * stored->extents[1];
         unit = planned->layout == QB_LAYOUT_PANELS ? stored->extents[0] * QB_PANEL_ROWS : matrix;
         left = matrix - first % matrix;
@@ -74,12 +76,26 @@ static bool repack_piece(const struct qb_tensor *planned, size_t count, void *fr
     return qb_layout_convert(&rows, &repacked, error);
 }
 
+static bool load_nbits_piece(const struct qb_loaded *loaded, struct piece piece, void *scratch,
+                             struct qb_error *error)
+{
+    const struct qb_gguf_tensor *source = &loaded->model->tensors[piece.tensor];
+    const struct qb_nbits all = qb_tensor_nbits(&loaded->tensors[piece.tensor]);
+    const struct qb_nbits rows = qb_nbits_rows(&all, piece.first / all.k, piece.count / all.k);
+    if (!qb_gguf_read(loaded->model, source, piece.first, piece.count, scratch, error))
+        return false;
+    qb_nbits_repack(source->tensor.type, scratch, &rows);
+    return true;
+}
+
 static bool load_piece(const struct stream *stream, struct piece piece, void *scratch,
                        struct qb_error *error)
 {
     const struct qb_gguf *model = stream->loaded->model;
     const struct qb_gguf_tensor *source = &model->tensors[piece.tensor];
     const struct qb_tensor *planned = &stream->loaded->tensors[piece.tensor];
+    if (planned->layout == QB_LAYOUT_NBITS)
+        return load_nbits_piece(stream->loaded, piece, scratch, error);
     void *place = (char *)planned->data + qb_type_bytes(planned->type, piece.first);
 
     if (!needs_conversion(&source->tensor, planned))

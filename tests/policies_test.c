@@ -51,7 +51,7 @@ static void an_unknown_policy_is_refused_with_the_choices(void **state)
     (void)state;
     assert_string_equal(qb_policy_by_name("BF16", &error)->name, "bf16");
     assert_null(qb_policy_by_name("raw", &error));
-    assert_contains(error.message, "'raw'; the choices are packed, mmap, repack, f32");
+    assert_contains(error.message, "'raw'; the choices are packed, mmap, repack, nbits, f32");
 }
 
 /* Repacking only moves bytes, so any host can do it for any CPU. */

@@ -54,16 +54,18 @@ struct qb_load_request {
 /* Preset by the host to what the policy calls for. Most loaders set only `data` and `bytes`. */
 struct qb_tensor_view {
     uint32_t size;
-    uint32_t type;      /* the stored type, or F32, F16 or BF16 under the policy of that name */
-    const char *layout; /* "rows"; under `repack` a loader may give "blocks" or "panels" */
-    const void *data;   /* at any alignment, and valid until release() */
+    uint32_t type; /* the stored type, or F32, F16 or BF16 under the policy of that name */
+    /* "rows"; under `repack` a loader may give "blocks" or "panels". Under `nbits` a packed tensor
+     * is "nbits": one block, as docs/nbits.md describes. */
+    const char *layout;
+    const void *data; /* at any alignment, and valid until release() */
     size_t bytes;
 };
 
 struct qb_loader {
     uint32_t size;
     const char *name, *version;
-    const char *policies; /* those it offers, from "packed,mmap,repack,f32,f16,bf16" */
+    const char *policies; /* those it offers, from "packed,mmap,repack,nbits,f32,f16,bf16" */
 
     /* Timed, and in another pass profiled: from the paths to tensors that are ready for use. */
     enum qb_load_status (*load)(const struct qb_load_request *request, void **model);

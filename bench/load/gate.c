@@ -7,6 +7,7 @@
 #include "bench/cli/flags.h"
 #include "kernels/half.h"
 #include "kernels/memory.h"
+#include "kernels/nbits_check.h"
 
 enum { STEP = 16 << 10 }; /* elements at a time: whole blocks of any type */
 
@@ -120,9 +121,28 @@ static bool same_values(const struct qb_type *stored, const struct qb_type *type
     return true;
 }
 
+static bool check_nbits_step(const struct load_gate *gate, const struct qb_gguf_tensor *source,
+                             const struct qb_tensor *loaded, struct step *step,
+                             struct qb_error *error)
+{
+    const struct qb_nbits matrix = qb_tensor_nbits(loaded);
+    struct qb_nbits_loss loss = {0}, *total = &gate->losses[source - gate->model->tensors];
+    if (!qb_gguf_read(gate->model, source, step->first, step->count, step->stored, error) ||
+        !qb_nbits_check(&matrix, loaded->type, step->stored, step->first, step->count, &loss,
+                        error))
+        return false;
+#pragma omp atomic
+    total->squared_errors += loss.squared_errors;
+#pragma omp atomic
+    total->squared_values += loss.squared_values;
+    return true;
+}
+
 static bool check_step(const struct load_gate *gate, const struct qb_gguf_tensor *source,
                        const struct qb_tensor *loaded, struct step *step, struct qb_error *error)
 {
+    if (loaded->layout == QB_LAYOUT_NBITS)
+        return check_nbits_step(gate, source, loaded, step, error);
     const uint8_t *got = gather(loaded, gate->options->target, step, error);
     if (!got || !qb_gguf_read(gate->model, source, step->first, step->count, step->stored, error))
         return false;
@@ -135,7 +155,7 @@ static bool check_step(const struct load_gate *gate, const struct qb_gguf_tensor
 
 static bool find_layout(const char *name, enum qb_layout *layout, struct qb_error *error)
 {
-    for (*layout = 0; *layout < QB_LAYOUT_COUNT; ++*layout)
+    for (*layout = 0; *layout < QB_LAYOUT_NBITS; ++*layout)
         if (name && strcmp(name, qb_layout_names[*layout]) == 0)
             return true;
     return qb_fail(error, "its layout '%.32s' is none of rows, blocks and panels",
@@ -148,14 +168,21 @@ static bool view_tensor(const struct load_gate *gate, const struct qb_loader *lo
 {
     const struct qb_policy *policy = gate->options->policy;
     *tensor = qb_load_plan(&gate->model->tensors[index].tensor, gate->options);
-    struct qb_tensor_view view = {
-        .size = sizeof view, .type = tensor->type->id, .layout = qb_layout_names[QB_LAYOUT_ROWS]};
+    const bool nbits = tensor->layout == QB_LAYOUT_NBITS;
+    struct qb_tensor_view view = {.size = sizeof view,
+                                  .type = tensor->type->id,
+                                  .layout =
+                                      qb_layout_names[nbits ? QB_LAYOUT_NBITS : QB_LAYOUT_ROWS]};
     if (loader->view(loaded, index, &view) != QB_LOAD_OK || (!view.data && tensor->bytes))
         return qb_fail(error, "it was not loaded");
     if (view.type != tensor->type->id || view.bytes != tensor->bytes)
         return qb_fail(error, "it is %zu bytes of type %u, but %s calls for %zu bytes of %s",
                        view.bytes, view.type, policy->name, tensor->bytes, tensor->type->name);
     tensor->data = (void *)view.data;
+    if (nbits)
+        return (uintptr_t)view.data % sizeof(float) == 0 ||
+               qb_fail(error,
+                       "layout 'nbits' holds floats, but its address is not a multiple of 4");
     return find_layout(view.layout, &tensor->layout, error) &&
            (policy->repacks ||
             qb_tensor_require_layout(tensor, QB_LAYOUT_ROWS, policy->name, error));
@@ -202,6 +229,20 @@ static struct fault check_contents(const struct load_gate *gate, const struct qb
     return earliest;
 }
 
+static void tally_losses(struct load_gate *gate, const struct qb_tensor *tensors)
+{
+    for (size_t i = 0; i < gate->model->tensor_count; i++) {
+        if (tensors[i].layout != QB_LAYOUT_NBITS ||
+            qb_nbits_format_for(tensors[i].type).fidelity == QB_NBITS_LOSSLESS)
+            continue;
+        const double relative_error = qb_nbits_relative_error(&gate->losses[i]);
+        if (gate->loss.tensors++ == 0 || relative_error > gate->loss.worst_error) {
+            gate->loss.worst_error = relative_error;
+            gate->loss.worst_tensor = i;
+        }
+    }
+}
+
 bool load_gate_check(struct load_gate *gate, const struct qb_loader *loader, void *loaded,
                      struct qb_error *error)
 {
@@ -213,8 +254,11 @@ bool load_gate_check(struct load_gate *gate, const struct qb_loader *loader, voi
             fault.tensor = i;
         gate->repacked_tensors += tensors[i].layout != QB_LAYOUT_ROWS;
     }
+    gate->losses = cli_allocate(model->tensor_count, sizeof *gate->losses);
     if (fault.tensor == SIZE_MAX)
         fault = check_contents(gate, tensors);
+    tally_losses(gate, tensors);
+    free(gate->losses);
     free(tensors);
     return fault.tensor == SIZE_MAX ||
            qb_fail(error, "tensor '%s': %s", model->tensors[fault.tensor].name,

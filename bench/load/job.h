@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "loaders/load.h"
+#include "bench/load/gate.h"
 #include "profiles/heap.h"
 #include "profiles/process.h"
 #include "profiles/topology.h"
@@ -56,6 +56,7 @@ struct load_report {
     struct load_identity identity;
     double seconds, cpu_seconds; /* of all iterations */
     size_t repacked_tensors;
+    struct load_loss loss;
     struct load_usage usage;
     struct load_heap heap;
 

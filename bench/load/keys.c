@@ -114,6 +114,20 @@ static json_t *describe_threads(const struct load_row *row)
     return threads;
 }
 
+static void describe_loss(const struct load_row *row, const struct load_loss *loss)
+{
+    key_count(row, "lossless_tensors", row->timing->repacked_tensors - loss->tensors);
+    key_count(row, "lossy_tensors", loss->tensors);
+    lb_key_double(row->test, "worst_relative_error", loss->worst_error);
+    if (loss->tensors == 0)
+        return;
+    lb_key_string(row->test, "worst_tensor", row->job.model->tensors[loss->worst_tensor].name);
+    char label[64];
+    snprintf(label, sizeof label, "%zu lossy tensors, error up to %.1e", loss->tensors,
+             loss->worst_error);
+    lb_set_label(row->test, label);
+}
+
 void load_describe_profile(const struct load_row *row)
 {
     const struct load_heap *heap = &row->profile->heap;
@@ -131,6 +145,8 @@ void load_describe_profile(const struct load_row *row)
         key_count(row, "rss_file_bytes", usage->rss.file);
     }
     key_count(row, "repacked_tensors", row->timing->repacked_tensors);
+    if (row->job.options.policy->to_nbits)
+        describe_loss(row, &row->timing->loss);
     lb_key_double(row->test, "page_cache_share", usage->cached_share);
     lb_key_json(row->test, "per_thread", describe_threads(row));
 }

@@ -197,10 +197,12 @@ static enum load_outcome load_once(struct worker *worker, bool first)
     begin_step(report, STEP_CHECK);
     qb_heap_follow_only_frees();
     qb_topology_release(job->topology);
-    struct load_gate gate = {job->model, &job->options, (int)job->topology->usable_cores, 0};
+    struct load_gate gate = {
+        .model = job->model, .options = &job->options, .threads = (int)job->topology->usable_cores};
     if (!load_gate_check(&gate, worker->loader, loaded, &report->reason))
         return LOAD_REJECTED;
     report->repacked_tensors = gate.repacked_tensors;
+    report->loss = gate.loss;
 
     begin_step(report, STEP_RELEASE);
     worker->loader->release(loaded);
