@@ -93,3 +93,4 @@ bench-peers: all peers ## measure native against the peers and the targets (a qu
 	    --tokens 1,8,32,512 --threads 1,2 --layouts rows,blocks,panels $(if $(ISA),--isa $(ISA)) \
 	    --benchmark_filter='-^gemm/native/.*(layout:blocks|cache:cold.*layout:rows)' \
 	    --benchmark_out=results/peers.json $(ARGS)
+	$(if $(ONNXRUNTIME_PREFIX),$(if $(ISA),,$(BENCH_NBITS)))

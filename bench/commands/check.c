@@ -134,7 +134,7 @@ int command_check(int argc, char **argv)
         {"--types", NULL, "LIST", "weight types, or all (default: the eleven usual ones)",
          &given.types},
         {"--isa", NULL, "TIER", "cap the instruction set", &given.isa},
-        {"--layouts", NULL, "LAYOUT", "rows, blocks or panels (default: the backend's best)",
+        {"--layouts", NULL, "LAYOUT", "rows, blocks, panels or nbits (default: the backend's best)",
          &given.layout},
         {"--activations", NULL, "TYPE", "int8, f16, bf16 or f32 (default: the backend's best)",
          &given.activations},

@@ -8,7 +8,7 @@
 
 static size_t default_backends(const char **names)
 {
-    static const char *const peers[] = {"ggml", "ik", "onednn", "blas"};
+    static const char *const peers[] = {"ggml", "ik", "onednn", "blas", "onnxruntime"};
     size_t count = 0;
     names[count++] = "native";
     for (size_t i = 0; i < QB_COUNT(peers); i++) {

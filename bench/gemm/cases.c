@@ -149,8 +149,11 @@ static void add_family(struct gemm_run *run, const struct family *family,
             add_group(run, family, *m,
                       *m == 1 || (run->options.scorecard && *m <= 32) ? GEMM_COLD : GEMM_HOT);
     }
-    for (size_t i = 0; i < family->count && !run->options.scorecard; i++)
+    for (size_t i = 0; i < family->count && !run->options.scorecard; i++) {
         gemm_add_conversions(run, family->matrices[i]);
+        for (size_t t = 0; t < tokens->count; t++)
+            gemm_add_gathers(run, family->matrices[i], tokens->values[t]);
+    }
 }
 
 static void note_conversion(struct gemm_run *run, const struct gemm_matrix *matrix)

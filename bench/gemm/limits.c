@@ -37,11 +37,19 @@ static struct qb_limits current_limits(struct gemm_run *run, const struct qb_tie
     return limits;
 }
 
+static size_t bytes_read(const struct gemm_row *row, const struct qb_tensor *weights)
+{
+    return gemm_row_is_in(row, QB_LAYOUT_NBITS)
+               ? qb_nbits_bytes(qb_nbits_format_for(weights->type), weights->extents[1],
+                                weights->extents[0])
+               : weights->bytes;
+}
+
 void gemm_count_rates(const struct gemm_row *row, struct lb_state *state, double seconds)
 {
     const struct qb_tensor *weights = &row->prepared->matrix->tensor;
     const double flops = 2.0 * (double)row->m * (double)weights->elements,
-                 bytes = (double)weights->bytes;
+                 bytes = (double)bytes_read(row, weights);
     const struct qb_tier *tier =
         row->backend->cap ? row->backend->cap : qb_tier_best(qb_cpu_features());
     const struct qb_limits limits = current_limits(row->run, tier, row->threads);

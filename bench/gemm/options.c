@@ -52,6 +52,14 @@ struct cli_values gemm_parse_tiers(const char *text)
     return tiers;
 }
 
+bool gemm_has_layout(const struct gemm_options *options, enum qb_layout layout)
+{
+    for (size_t i = 0; i < options->layouts.count; i++)
+        if (options->layouts.values[i] == layout)
+            return true;
+    return false;
+}
+
 double gemm_parse_timeout(const char *text)
 {
     return text ? cli_number("--timeout", text, 0.1, 1e6) : WORKER_DEFAULT_TIMEOUT;
@@ -103,7 +111,8 @@ void gemm_parse_options(struct cli_session *session, int argc, char **argv,
          "NxK: the model's matrices of that shape, or else synthetic ones", &given.shapes},
         {"--tokens", NULL, "LIST", "rows of activations, M (default: 1,512)", &given.tokens},
         {"--isa", NULL, "LIST", "cap the instruction set: a tier such as avx2, or all", &given.isa},
-        {"--layouts", NULL, "LIST", "rows, blocks or panels; also times converting to them",
+        {"--layouts", NULL, "LIST",
+         "rows, blocks, panels or nbits; also times converting to them, and with nbits gathering",
          &given.layouts},
         {"--cache", NULL, "LIST", "hot or cold weights (default: cold for one token, else hot)",
          &given.cache},

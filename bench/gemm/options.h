@@ -33,6 +33,8 @@ struct gemm_options {
 void gemm_parse_options(struct cli_session *session, int argc, char **argv,
                         struct gemm_options *options);
 
+bool gemm_has_layout(const struct gemm_options *options, enum qb_layout layout);
+
 /* The values of --types, --isa and --timeout, which may be NULL. */
 struct cli_values gemm_parse_types(const char *text);
 struct cli_values gemm_parse_tiers(const char *text);

@@ -71,6 +71,11 @@ static void choose_layout(struct gemm_row *row, uint64_t seed)
     let_go(both[!winner]);
 }
 
+bool gemm_row_is_in(const struct gemm_row *row, enum qb_layout layout)
+{
+    return strcmp(row->plan.layout, qb_layout_names[layout]) == 0;
+}
+
 static void record_plan(const struct gemm_row *row)
 {
     const struct candidate_plan *plan = &row->plan;

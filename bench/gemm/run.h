@@ -61,9 +61,17 @@ void gemm_add_cases(struct gemm_run *run);
 /* row.c: registers a row of which the first block of fields but `self` is set. `activations` is
  * for its name. */
 void gemm_add_row(struct gemm_row *row, const char *activations, const char *group);
+/* Whether the backend said that it multiplies from that layout. */
+bool gemm_row_is_in(const struct gemm_row *row, enum qb_layout layout);
 
 /* conversions.c: registers the conversions of a matrix between --layouts. */
 void gemm_add_conversions(struct gemm_run *run, struct gemm_matrix *matrix);
+/* Registers a row that is not a product, and counts it among the matrix's users. */
+struct lb_case *gemm_add_side_row(struct gemm_run *run, struct gemm_matrix *matrix,
+                                  enum qb_layout layout, struct lb_spec spec);
+
+/* gathers.c: with --layouts nbits, registers look-ups of `tokens` rows of a matrix. */
+void gemm_add_gathers(struct gemm_run *run, struct gemm_matrix *matrix, size_t tokens);
 
 /* limits.c: adds a repetition's rates, and their shares of what the machine can do now. */
 void gemm_count_rates(const struct gemm_row *row, struct lb_state *state, double seconds);

@@ -7,7 +7,14 @@
 #include "bench/gemm/run.h"
 
 enum { MAX_ROUNDS = 256 };
-enum kinds { PACKED = 1, FLOATS = 2, ALL_TYPES = PACKED | FLOATS };
+enum kinds {
+    PACKED = 1,
+    FLOATS = 2,
+    ALL_TYPES = PACKED | FLOATS,
+    NBITS_INT8 = 4, /* Q4_0 and Q8_0 in that layout, by their activations */
+    NBITS_FLOAT = 8,
+    OTHER_NBITS = 16,
+};
 
 /* What a native row is held against. Any other text is a peer's name. */
 static const char best_peer[] = "the best peer", bandwidth[] = "read bandwidth",
@@ -34,6 +41,12 @@ static const struct cell {
     {"2 threads, M = 512", ALL_TYPES, 512, 512, one_thread, 1.85, 0},
     {"From rows, M = 512", ALL_TYPES, 512, 512, from_panels, 0, 0.9},
     {"Every row", ALL_TYPES, 1, GEMM_MAX_TOKENS, "ggml", 0, 1},
+    {"nbits, level 4, M = 1, cold", NBITS_INT8, 1, 1, "onnxruntime", 0, 1.2},
+    {"nbits, level 4, M = 8 and 32, cold", NBITS_INT8, 8, 32, "onnxruntime", 0, 1.2},
+    {"nbits, level 4, M = 512", NBITS_INT8, 512, 512, "onnxruntime", 0, 1.2},
+    {"nbits, level 0, M = 1, cold", NBITS_FLOAT, 1, 1, "onnxruntime", 0, 1.2},
+    {"nbits, level 0, M = 8 and 32, cold", NBITS_FLOAT, 8, 32, "onnxruntime", 0, 1.2},
+    {"nbits, level 0, M = 512", NBITS_FLOAT, 512, 512, "onnxruntime", 0, 1.2},
 };
 
 static bool is_timed(const struct gemm_row *row)
@@ -43,13 +56,22 @@ static bool is_timed(const struct gemm_row *row)
 
 static bool is_in_rows(const struct gemm_row *row)
 {
-    return strcmp(row->plan.layout, "rows") == 0;
+    return gemm_row_is_in(row, QB_LAYOUT_ROWS);
+}
+
+static enum kinds kind_of(const struct gemm_row *row)
+{
+    const struct qb_type *type = row->prepared->matrix->type;
+    if (!gemm_row_is_in(row, QB_LAYOUT_NBITS))
+        return qb_type_is_packed(type) ? PACKED : FLOATS;
+    if (type->id != QB_Q4_0 && type->id != QB_Q8_0)
+        return OTHER_NBITS;
+    return row->plan.x == QB_ROUND_INT8 ? NBITS_INT8 : NBITS_FLOAT;
 }
 
 static bool belongs(const struct cell *cell, const struct gemm_row *row)
 {
-    const enum kinds kind = qb_type_is_packed(row->prepared->matrix->type) ? PACKED : FLOATS;
-    return is_timed(row) && row->backend->is_native && (cell->kinds & kind) &&
+    return is_timed(row) && row->backend->is_native && (cell->kinds & kind_of(row)) &&
            row->m >= cell->min_m && row->m <= cell->max_m &&
            is_in_rows(row) == (cell->against == from_panels) &&
            (cell->against != one_thread || row->threads == 2);
@@ -59,7 +81,7 @@ static bool is_opponent(const struct cell *cell, const struct gemm_row *row,
                         const struct gemm_row *other)
 {
     if (!is_timed(other) || other->prepared->matrix != row->prepared->matrix ||
-        other->m != row->m || other->cache != row->cache ||
+        other->m != row->m || kind_of(other) != kind_of(row) || other->cache != row->cache ||
         other->backend->cap != row->backend->cap ||
         other->threads != (cell->against == one_thread ? 1 : row->threads))
         return false;
@@ -171,6 +193,9 @@ void gemm_print_scorecard(const struct gemm_run *run)
     lb_note(run->session.suite, "%s", "");
     lb_note(run->session.suite, "| Native's speed | Against | Mean | Lowest type | Lowest row |");
     lb_note(run->session.suite, "|---|---|---|---|---|");
+    const bool nbits = gemm_has_layout(&run->options, QB_LAYOUT_NBITS);
+    const bool others = !nbits || run->options.layouts.count > 1;
     for (size_t i = 0; i < QB_COUNT(cells); i++)
-        print_cell(run, &cells[i]);
+        if (cells[i].kinds & ALL_TYPES ? others : nbits)
+            print_cell(run, &cells[i]);
 }
