@@ -43,6 +43,7 @@ bool qb_kernel_init(struct qb_kernel *kernel, const struct qb_tier *tier,
         .layout = layout,
         .method = qb_tier_method(tier, twin, activations),
         .nbits = activations == QB_ACT_INT8 ? tier->int8->nbits : tier->floats->nbits,
+        .numa_nodes = 1,
         .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
         .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
     };
@@ -151,8 +152,9 @@ static void work(const struct team *team, size_t thread)
     }
 
     const struct qb_scratch scratch = {.x = packed, .strip = own, .panel = own + team->strip_bytes};
+    const size_t share = qb_share_of(thread, team->shares.threads, product->kernel->numa_nodes);
     struct qb_piece piece;
-    for (size_t visited = 0; qb_shares_take(&team->shares, thread, &visited, &piece);) {
+    for (size_t visited = 0; qb_shares_take(&team->shares, share, &visited, &piece);) {
         if (uses_gemv(product->kernel, product->m))
             qb_product_gemv(product, &scratch, piece);
         else

@@ -14,6 +14,7 @@ struct qb_kernel {
     struct qb_method method;
     const struct qb_nbits_kernels *nbits;
     size_t l1_bytes, l2_bytes; /* of one core */
+    size_t numa_nodes; /* that the threads take turns on; 1 unless the caller knows better */
 };
 
 /* Scratch memory that grows to fit. Zero it before its first use, and free() `memory` at the end.

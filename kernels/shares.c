@@ -26,11 +26,11 @@ static bool take_from(const struct qb_shares *shares, size_t owner, struct qb_pi
     return false;
 }
 
-bool qb_shares_take(const struct qb_shares *shares, size_t thread, size_t *visited,
+bool qb_shares_take(const struct qb_shares *shares, size_t share, size_t *visited,
                     struct qb_piece *piece)
 {
     for (; *visited < shares->threads; ++*visited)
-        if (take_from(shares, (thread + *visited) % shares->threads, piece))
+        if (take_from(shares, (share + *visited) % shares->threads, piece))
             return true;
     return false;
 }

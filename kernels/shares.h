@@ -32,10 +32,19 @@ static inline size_t qb_split(size_t count, size_t parts, size_t part)
     return count * part / parts;
 }
 
+/* The share of a thread, where threads take turns on `nodes` NUMA nodes. Those of one node get
+ * adjacent shares, so part i of the weights is read from node i at any thread count. */
+static inline size_t qb_share_of(size_t thread, size_t threads, size_t nodes)
+{
+    const size_t node = thread % nodes;
+    return node * (threads / nodes) + qb_min(node, threads % nodes) + thread / nodes;
+}
+
 void qb_shares_reset(const struct qb_shares *shares);
 
-/* Takes the next piece, if any is left. `*visited` starts at 0 and counts the exhausted shares. */
-bool qb_shares_take(const struct qb_shares *shares, size_t thread, size_t *visited,
+/* Takes the next piece for the owner of `share`, if any is left. `*visited` starts at 0 and counts
+ * the exhausted shares. */
+bool qb_shares_take(const struct qb_shares *shares, size_t share, size_t *visited,
                     struct qb_piece *piece);
 
 #endif

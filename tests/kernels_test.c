@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/backends/numa.h"
 #include "bench/gate/corners.h"
 #include "bench/gate/gate.h"
 #include "bench/gate/trial.h"
 #include "kernels/cpu.h"
 #include "kernels/fast_decode.h"
 #include "kernels/gemm.h"
+#include "kernels/shares.h"
 #include "profiles/heap.h"
 #include "tests/support/matrices.h"
 
@@ -247,6 +249,31 @@ static void dispatch_is_a_function_of_the_features(void **state)
     assert_contains(error.message, "it has portable");
 }
 
+static void each_node_reads_its_own_part_of_the_weights(void **state)
+{
+    (void)state;
+    static const int two_sockets[] = {0, 4, 1, 5}, one_socket[] = {0, 1};
+    for (int cpu = 0; cpu < 8; cpu++)
+        scratch_directory(format_text("sys/devices/system/cpu/cpu%d/node%d", cpu, cpu / 4));
+    const struct qb_host spread = {.cpus = two_sockets, .cpu_count = 4},
+                         local = {.cpus = one_socket, .cpu_count = 2};
+    assert_int_equal(numa_nodes_in_turn(&spread, scratch_path("sys")), 2);
+    assert_int_equal(numa_nodes_in_turn(&local, scratch_path("sys")), 1);
+
+    for (size_t threads = 1; threads <= 63; threads++) {
+        uint64_t shares = 0;
+        for (size_t thread = 0; thread < threads; thread++) {
+            const size_t share = qb_share_of(thread, threads, 2);
+            shares |= (uint64_t)1 << share;
+            assert_int_equal(2 * share / threads, thread % 2);
+        }
+        assert_int_equal(shares, ((uint64_t)1 << threads) - 1);
+    }
+    uint8_t memory[101], zeros[sizeof memory] = {0};
+    numa_spread(&spread, 2, memset(memory, 1, sizeof memory), sizeof memory);
+    assert_memory_equal(memory, zeros, sizeof memory);
+}
+
 int main(void)
 {
     /* The heap profile comes first, before there are threads that could end after it. */
@@ -258,6 +285,7 @@ int main(void)
         cmocka_unit_test(the_largest_products_do_not_saturate),
         cmocka_unit_test(blocking_changes_no_result),
         cmocka_unit_test(every_tier_decodes_the_reference_bits),
+        cmocka_unit_test(each_node_reads_its_own_part_of_the_weights),
         cmocka_unit_test(dispatch_is_a_function_of_the_features),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,8 @@ $(PLUGIN_DIR)/%.so: $(call objects,bench/backends/support.c) $(call archive,kern
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -shared $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES_$*) -ldl -lm -o $@
 
-$(PLUGIN_DIR)/native.so: $(call objects,bench/backends/native.c)
+NATIVE_BACKEND := $(call objects,$(patsubst %,bench/backends/%.c,native numa support))
+
+$(PLUGIN_DIR)/native.so: $(NATIVE_BACKEND)
 
 include bench/backends/peers.mk

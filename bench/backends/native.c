@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "bench/backends/numa.h"
 #include "bench/backends/support.h"
 #include "kernels/cpu.h"
 #include "kernels/gemm.h"
@@ -11,6 +12,7 @@ enum { BEST = -1 };
 struct context {
     const struct qb_host *host;
     const struct qb_tier *tier;
+    size_t numa_nodes;
     int layout, activations; /* or BEST */
     struct qb_workspace workspace;
 };
@@ -33,7 +35,9 @@ static bool choose(const char *what, const char *name, const char *const *names,
 static enum qb_status native_open(const struct qb_host *host, void **out)
 {
     const struct backend_options options = backend_options(host);
-    struct context context = {.host = host, .tier = qb_tier_best(qb_cpu_features())};
+    struct context context = {.host = host,
+                              .tier = qb_tier_best(qb_cpu_features()),
+                              .numa_nodes = numa_nodes_in_turn(host, "/sys")};
     struct qb_error error;
     if ((*options.isa && !qb_tier_by_name(options.isa, qb_cpu_features(), &context.tier, &error)) ||
         !choose("layout", options.layout, qb_layout_names, QB_LAYOUT_COUNT, &context.layout,
@@ -57,6 +61,15 @@ static void native_release(void *handle)
     free(prepared);
 }
 
+static bool convert(const struct context *context, const struct qb_tensor *source,
+                    struct qb_tensor *weights, struct qb_error *error)
+{
+    if (!qb_tensor_allocate(weights, error))
+        return false;
+    numa_spread(context->host, context->numa_nodes, weights->data, weights->bytes);
+    return qb_layout_convert(source, weights, error);
+}
+
 static enum qb_status native_prepare(void *handle, const struct qb_weights *weights, void **out)
 {
     const struct context *context = handle;
@@ -76,6 +89,7 @@ static enum qb_status native_prepare(void *handle, const struct qb_weights *weig
         !qb_matrix_init(&source, type, QB_LAYOUT_ROWS, weights->n, weights->k, &error) ||
         !qb_matrix_init(&laid_out, type, layout, weights->n, weights->k, &error))
         return backend_unsupported(context->host, "%s", error.message);
+    kernel.numa_nodes = context->numa_nodes;
     source.data = (void *)weights->blocks;
 
     struct prepared *prepared = malloc(sizeof *prepared);
@@ -83,8 +97,7 @@ static enum qb_status native_prepare(void *handle, const struct qb_weights *weig
         return backend_failed(context->host, "out of memory");
     *prepared = (struct prepared){.kernel = kernel,
                                   .weights = layout == QB_LAYOUT_ROWS ? source : laid_out};
-    if (layout != QB_LAYOUT_ROWS && (!qb_tensor_allocate(&prepared->weights, &error) ||
-                                     !qb_layout_convert(&source, &prepared->weights, &error))) {
+    if (layout != QB_LAYOUT_ROWS && !convert(context, &source, &prepared->weights, &error)) {
         native_release(prepared);
         return backend_failed(context->host, "%s", error.message);
     }

@@ -17,4 +17,4 @@ $(BUILD)/tests/unruly_backend.so: $(call objects,tests/plugins/unruly_backend.c)
 
 run-gate-test: $(BUILD)/tests/gate-demo
 run-backends-test: $(BUILD)/tests/example_backend.so $(BUILD)/tests/unruly_backend.so $(BUILD)/tests/example_loader.so
-$(BUILD)/tests/kernels_test: $(call objects,bench/backends/native.c bench/backends/support.c)
+$(BUILD)/tests/kernels_test: $(NATIVE_BACKEND)
