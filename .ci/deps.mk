@@ -8,4 +8,4 @@ deps: ## install the packages that the other goals on the command line need
 	@CC='$(CC)' .ci/packages install $(GOALS)
 
 packages: | $(filter deps,$(MAKECMDGOALS))
-	@CC='$(CC)' .ci/packages check $(if $(MAKECMDGOALS),$(GOALS))
+	@CC='$(CC) $(CPPFLAGS)' .ci/packages check $(if $(MAKECMDGOALS),$(GOALS))

@@ -7,7 +7,14 @@ PYTHON_FILES = $(shell find $(SOURCE_DIRS) -name '*.py')
 SHELL_FILES = $(shell grep -rlI '^.!.*sh$$' .ci $(SOURCE_DIRS))
 LINT_VENV := $(BUILD)/lint/venv
 
-tidy_stamps = $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(1)))
+# A file with LINT_NEEDS_<path> is analysed only where those headers are.
+UNLINTED = $(foreach file,$(C_FILES),$(if $(LINT_NEEDS_$(file)),$(if $(wildcard $(LINT_NEEDS_$(file))),,$(file))))
+tidy_stamps = $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out $(UNLINTED),$(filter %.c,$(1))))
+
+# Tiers are analysed for their own architecture, with the cross headers if it is not the host's.
+$(foreach arch,$(filter-out $(ARCH),x86_64 aarch64),$(foreach source,$(TIER_SOURCES_$(arch)), \
+    $(eval LINT_NEEDS_$(source) := /usr/$(arch)-linux-gnu/include) \
+    $(eval TIDY_FLAGS_$(source) := --target=$(arch)-linux-gnu -isystem $(LINT_NEEDS_$(source)))))
 
 $(BUILD)/lint/%.c.ok: %.c .clang-tidy | packages
 	$(call say,TIDY,$<)
@@ -21,6 +28,7 @@ $(LINT_VENV)/ready: | packages
 	$(Q)python3 -m venv $(@D) && $(@D)/bin/pip install -q ruff mypy && touch $@
 
 lint: $(call tidy_stamps,$(C_FILES)) $(LINT_VENV)/ready ## check formatting and run the analysers
+	$(if $(strip $(UNLINTED)),@echo 'Not analysed for want of headers: $(strip $(UNLINTED))' >&2)
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck $(SHELL_FILES)
 	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/ruff check -q $(PYTHON_FILES))

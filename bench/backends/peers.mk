@@ -5,7 +5,7 @@
 #   make peers ISA=avx2          ggml compiled for AVX2 only, to compare under --isa avx2
 #   make peers GGML_PREFIX=dir   a ggml of your own; ONEDNN_PREFIX likewise
 #   make peers IK_PREFIX=dir     also `ik`, from a build of ik_llama.cpp
-.PHONY: peers bench-peers peer-choices
+.PHONY: peers check-peers bench-peers peer-choices
 
 PEER_DIR := $(BUILD)/peers
 GGML_PACKAGE := ggml-python==0.0.45
@@ -62,6 +62,9 @@ LIBRARIES_ggml = $(call library,$(GGML_PREFIX),ggml-cpu) $(call library,$(GGML_P
 LIBRARIES_ik = $(call library,$(IK_PREFIX),ggml)
 LIBRARIES_onednn = $(call library,$(ONEDNN_PREFIX),dnnl)
 
+$(foreach source,$(GGML_SOURCES) $(IK_SOURCES),$(eval LINT_NEEDS_$(source) = $$(GGML_PREFIX)))
+LINT_NEEDS_bench/backends/onednn.c = $(PEER_DIR)/onednn
+
 $(call objects,$(GGML_SOURCES)): $(PEER_DIR)/choices | $(GGML_PREFIX)/
 $(call objects,bench/backends/onednn.c): $(PEER_DIR)/choices | $(ONEDNN_PREFIX)/
 
@@ -86,6 +89,11 @@ include bench/backends/onnxruntime/build.mk
 peers: $(PEERS:%=$(PLUGIN_DIR)/%.so) ## get ggml, oneDNN, OpenBLAS and ONNX Runtime, and build their backends
 	$(if $(ONEDNN_PREFIX),,@echo 'oneDNN was left out: install micromamba, or set ONEDNN_PREFIX' >&2)
 	$(if $(ONNXRUNTIME_PREFIX),,@echo 'ONNX Runtime was left out: install micromamba, or set ONNXRUNTIME_PREFIX' >&2)
+
+# ik is left to `quantbench check ik`, as it has a known fault: see docs/backends.md.
+check-peers: all peers ## put the peers through the gate; ARGS='--seeds 20' for more
+	$(Q)for peer in $(filter-out ik,$(PEERS)); do \
+	    echo "$$peer:" && $(BUILD)/bin/quantbench check $$peer $(ARGS) || exit; done
 
 bench-peers: all peers ## measure native against the peers and the targets (a quarter of an hour)
 	@mkdir -p results

@@ -19,6 +19,7 @@ $(PEER_DIR)/onnxruntime/: | $(PEER_PIP)
 	mv $$parts/kept $(abspath $@) && rm -rf $$parts
 
 FLAGS_bench/backends/onnxruntime/backend.c = $(call headers,$(ONNXRUNTIME_PREFIX),onnxruntime_c_api.h)
+LINT_NEEDS_bench/backends/onnxruntime/backend.c = $(PEER_DIR)/onnxruntime
 LIBRARIES_onnxruntime = $(call library,$(ONNXRUNTIME_PREFIX),onnxruntime)
 
 $(call objects,bench/backends/onnxruntime/backend.c): $(PEER_DIR)/choices | $(ONNXRUNTIME_PREFIX)/

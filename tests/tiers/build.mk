@@ -1,0 +1,30 @@
+# `make test-tiers [TIERS="i8mm avx512"]` checks every tier, also those that this CPU lacks.
+.PHONY: test-tiers aarch64
+
+CROSS := $(BUILD)/aarch64
+SYSROOT := $(abspath $(CROSS)/sysroot)
+ARM_LIBRARIES := $(SYSROOT)/usr/lib/aarch64-linux-gnu:$(SYSROOT)/lib/aarch64-linux-gnu
+
+$(SYSROOT)/ready: tests/tiers/sysroot
+	$(call say,APT,'arm64 libraries')
+	$(Q)$< $(@D) && touch $@
+
+aarch64: $(SYSROOT)/ready ## cross-build the programs for aarch64, into build/aarch64
+	$(Q)$(MAKE) --no-print-directory all BUILD=$(CROSS) CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+	    CFLAGS=-O2 CPPFLAGS='-isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/aarch64-linux-gnu' \
+	    LDFLAGS='-L$(firstword $(subst :, ,$(ARM_LIBRARIES))) -Wl,-rpath-link,$(ARM_LIBRARIES)'
+
+# The x86 tiers again, from the same source, with SIMDe's intrinsics on top of AVX2.
+EMULATED := $(patsubst %.c,$(BUILD)/obj/emulated/%.o,$(filter-out %/avx2.c,$(TIER_SOURCES_x86_64)))
+
+$(BUILD)/obj/emulated/%.o: %.c tests/tiers/emulated_x86.h | packages
+	$(call say,CC,'$< through SIMDe')
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(LANGUAGE) -O1 -fPIC -fvisibility=hidden -Wno-psabi -mavx2 -mfma -mf16c -DQB_UNSPECIALISED \
+	    -include tests/tiers/emulated_x86.h -MMD -MP -c $< -o $@
+
+$(BUILD)/tests/emulated.so: $(EMULATED) \
+    $(call objects,tests/tiers/emulated_cpu.c) $(NATIVE_BACKEND) $(call archive,kernels)
+
+test-tiers: all $(if $(filter x86_64,$(ARCH)),aarch64 $(BUILD)/tests/emulated.so) ## check every tier, emulating those that this CPU lacks
+	@tests/tiers/run '$(abspath $(BUILD))' $(TIERS)
