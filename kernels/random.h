@@ -2,6 +2,7 @@
 #ifndef QB_KERNELS_RANDOM_H
 #define QB_KERNELS_RANDOM_H
 
+#include <assert.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,6 +30,7 @@ static inline struct qb_random qb_random_stream(uint64_t seed, uint64_t stream)
 /* In [0, limit), for a limit of at least 1. */
 static inline size_t qb_random_below(struct qb_random *random, size_t limit)
 {
+    assert(limit > 0);
     return (size_t)(qb_random_next(random) % limit);
 }
 

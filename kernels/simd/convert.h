@@ -8,10 +8,10 @@
 
 static void convert(uint32_t from, const uint8_t *in, size_t count, uint32_t to, uint8_t *out)
 {
-#define CONVERT(tuned)                             \
-    if (from == (tuned) && to == QB_F32)           \
-        convert_as(tuned, in, count, QB_F32, out); \
-    else if (to == (tuned) && from == QB_F32)      \
+#define CONVERT(tuned)                                 \
+    if (from == (tuned) && to == QB_F32)               \
+        convert_as(tuned, in, count, QB_F32, out);     \
+    if (from == QB_F32 && to == (tuned) && to != from) \
         convert_as(QB_F32, in, count, tuned, out);
     QB_TUNED_FLOAT_TYPES(CONVERT)
 #undef CONVERT

@@ -63,8 +63,10 @@ struct lane_blocks {
 
 INLINE vf32 float_of_each_block(const uint8_t *floats, struct lane_blocks lanes)
 {
+    if (LANES == 4)
+        return broadcast_f32(floats);
     const uint8_t *const same[4] = {floats, floats, floats, floats};
-    return LANES == 4 ? broadcast_f32(floats) : (vf32)look_up(load_quads(same), lanes.float_bytes);
+    return (vf32)look_up(load_quads(same), lanes.float_bytes);
 }
 
 INLINE vf32 integer_of_each_block(const uint8_t *packed, size_t first_block, unsigned width,

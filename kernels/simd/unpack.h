@@ -10,7 +10,7 @@
 enum { RUN_WORDS = QB_RUN / 4 };
 
 /* A value is (code - zero) * scale + offset. */
-struct format {
+struct format { /* NOLINT(clang-analyzer-optin.performance.Padding): folded away */
     size_t block_bytes, runs;
     unsigned code_bits;
     uint8_t zero;

@@ -44,7 +44,7 @@ static enum qb_status fault_prepare(void *options, const struct qb_weights *weig
                          .k = weights->k};
     const struct qb_type *type = qb_type_by_id(weights->type);
     struct qb_error error;
-    if (weights->type != v->fault->type ||
+    if (!v->fault || weights->type != v->fault->type ||
         !qb_matrix_init(&v->weights, type, QB_LAYOUT_ROWS, v->n, v->k, &error) ||
         !qb_tensor_allocate(&v->weights, &error)) {
         fault_release(v);

@@ -9,10 +9,8 @@
 void iqk_repack_tensor(struct ggml_tensor *tensor);
 int iqk_repacked_type(const struct ggml_tensor *tensor);
 int iqk_dequant_type(int type, int tokens);
-/* NOLINTBEGIN(readability-redundant-declaration): mainline's ggml.h does not have these */
 int ggml_cpu_has_avx2(void), ggml_cpu_has_avx_vnni(void), ggml_cpu_has_avx512(void);
 int ggml_cpu_has_avx512_vnni(void), ggml_cpu_has_avx512_bf16(void), ggml_cpu_has_neon(void);
-/* NOLINTEND(readability-redundant-declaration) */
 
 const char flavour_name[] = "ik";
 
