@@ -28,5 +28,6 @@ json_t *qb_throughput_by_type(const struct qb_results *results);
 json_t *qb_roofline(const struct qb_results *results);
 json_t *qb_heap_ratios(const struct qb_results *results);
 json_t *qb_heap_over_time(const struct qb_results *results);
+json_t *qb_speed_against_accuracy(const struct qb_results *results);
 
 #endif

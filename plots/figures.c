@@ -8,6 +8,7 @@ const struct qb_figure qb_figures[] = {
     {"roofline.svg", qb_roofline_script, qb_roofline},
     {"heap-ratio.svg", qb_bars_script, qb_heap_ratios},
     {"heap-over-time.svg", qb_timeline_script, qb_heap_over_time},
+    {"speed-vs-accuracy.svg", qb_tradeoff_script, qb_speed_against_accuracy},
 };
 
 bool qb_draw(const struct qb_figure *figure, const struct qb_results *results, char **svg,

@@ -11,7 +11,7 @@ struct qb_figure {
     json_t *(*variables)(const struct qb_results *results);
 };
 
-enum { QB_FIGURE_COUNT = 5 };
+enum { QB_FIGURE_COUNT = 6 };
 extern const struct qb_figure qb_figures[QB_FIGURE_COUNT];
 
 /* Sets `*svg` to the picture, which the caller frees, or to NULL if there is nothing to draw. */

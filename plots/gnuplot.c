@@ -19,6 +19,7 @@ EMBED(qb_style_script, "plots/scripts/style.gp");
 EMBED(qb_bars_script, "plots/scripts/bars.gp");
 EMBED(qb_roofline_script, "plots/scripts/roofline.gp");
 EMBED(qb_timeline_script, "plots/scripts/timeline.gp");
+EMBED(qb_tradeoff_script, "plots/scripts/tradeoff.gp");
 
 /* ---- Variables ---- */
 

@@ -35,7 +35,7 @@ const char *qb_results_context(const struct qb_results *results, const char *key
 /* The name of the model, or words that say there was none. */
 const char *qb_results_model(const struct qb_results *results);
 
-/* Whether the case is of this program: "gemm" or "load". */
+/* Whether the case is of this program: "gemm", "load" or "model". */
 bool qb_case_is(const struct qb_case *item, const char *program);
 /* "" if there is none. */
 const char *qb_case_text(const struct qb_case *item, const char *key);

@@ -7,7 +7,7 @@
 
 static const char *program;
 
-/* $GEMM and $LOAD say what each does after it has written its file. */
+/* $GEMM, $LOAD and $WHOLE say what each does after it has written its file. */
 static void write_stand_in(const char *name, const char *variable, const char *samples)
 {
     const char *script =
@@ -22,6 +22,7 @@ static int install(void **unused)
     const char *samples = write_sample_run("samples", (struct sample_run){.thread_counts = 1});
     write_stand_in("gemm", "GEMM", samples);
     write_stand_in("load", "LOAD", samples);
+    write_stand_in("model", "WHOLE", samples);
     program = scratch_path("bin/quantbench");
     return RUN("cp", build_path("bin/quantbench"), program).status;
 }
@@ -43,13 +44,13 @@ static void a_run_is_written_and_the_one_before_is_kept(void **unused)
     assert_status(run, 0);
     assert_contains(run.err, "[--threads][1,2][--backends][native]");
     assert_lacks(run.out, "[--threads]");
-    assert_contains(run.out, "Gate: 31 passed");
-    assert_int_equal(count_entries(folder), 2 + 5);
+    assert_contains(run.out, "Gate: 33 passed");
+    assert_int_equal(count_entries(folder), 3 + 6);
 
     scratch_text("results/latest/notes.txt", "mine");
     assert_status(RUN("GEMM=exit 1", program, "bench", "-o", folder), 1);
-    assert_int_equal(count_entries(folder), 2 + 5 + 1);
-    assert_int_equal(count_matches("results/2*/*"), 2 + 5);
+    assert_int_equal(count_entries(folder), 3 + 6 + 1);
+    assert_int_equal(count_matches("results/2*/*"), 3 + 6);
 }
 
 static void failures_leave_the_earlier_run_where_it_was(void **unused)
@@ -86,6 +87,13 @@ static void make_passes_any_path_on_unchanged(void **unused)
     assert_contains(run.err,
                     format_text("[--model][%s][--threads][1, 2][--shapes][3072x1024]", model));
     assert_true(file_exists(scratch_path("it's $here/load.json")));
+
+    run = RUN("MAKEFLAGS=", "make", "-s", "--old-file=all", "bench-full",
+              format_text("MODEL=%s", model), format_text("BUILD=%s", scratch_path(".")),
+              format_text("RESULTS=%s", scratch_path("full")));
+    assert_status(run, 0);
+    assert_contains(run.err,
+                    format_text("[%s][--tokens][1,512,1024,2048][--resident][all]", model));
 }
 
 int main(void)

@@ -11,7 +11,7 @@
 enum { TENSORS_SAMPLED = 4096 };
 
 struct request {
-    const char *model_flag, *threads_flag, *seed_flag, *backends, *quick, *folder;
+    const char *model_flag, *threads_flag, *seed_flag, *backends, *quick, *full, *folder;
     char shape[48]; /* the only one that a quick run multiplies */
 };
 
@@ -43,6 +43,8 @@ static void choose_shape(const struct qb_gguf *model, char *shape, size_t size)
 /* The programs check their flags too, but by then there is a folder, and minutes may have gone. */
 static void prepare_request(struct request *request)
 {
+    if (request->quick && request->full)
+        cli_die("give --quick or --full, not both");
     if (request->threads_flag)
         cli_integers("--threads", request->threads_flag, 1, CLI_MAX_THREADS);
     if (request->seed_flag)
@@ -63,6 +65,8 @@ static void prepare_request(struct request *request)
 static int measure(const struct request *request, enum run_program program, const char *folder)
 {
     struct run_path out = run_result_path(folder, program);
+    const bool brief = program == RUN_MODEL && request->quick;
+    const bool full = program == RUN_MODEL && request->full;
     const char *const flags[][2] = {
         {"--benchmark_out", out.text},
         {"--benchmark_out_format", "json"},
@@ -71,8 +75,15 @@ static int measure(const struct request *request, enum run_program program, cons
         {"--seed", request->seed_flag},
         {"--backends", program == RUN_GEMM ? request->backends : NULL},
         {"--shapes", program == RUN_GEMM && request->shape[0] ? request->shape : NULL},
+        {"--configs", brief ? "f16,int8" : NULL},
+        {"--layers", brief ? "1" : NULL},
+        {"--quality-tokens", brief ? "16" : NULL},
+        {"--tokens", brief  ? "1,32"
+                     : full ? "1,512,1024,2048"
+                            : NULL},
+        {"--resident", full ? "all" : NULL},
         {"--benchmark_min_time", request->quick ? "1x" : NULL},
-        {"--benchmark_repetitions", request->quick ? "3" : NULL},
+        {"--benchmark_repetitions", request->quick || full ? "3" : NULL},
     };
     const char *arguments[2 * QB_COUNT(flags) + 1] = {NULL}, **end = arguments;
     for (size_t i = 0; i < QB_COUNT(flags); i++) {
@@ -98,6 +109,8 @@ int command_bench(int argc, char **argv)
          "GEMM backends (default: native, and the peers that are built)", &request.backends},
         {"--quick", NULL, NULL,
          "a short run for CI: one weight shape and rough times, still checked", &request.quick},
+        {"--full", NULL, NULL, "time every layer of the model, at 1, 512, 1024 and 2048 tokens",
+         &request.full},
         {"--output", "-o", "DIR",
          "where the results and plots go (default: results/latest); an earlier run there is kept "
          "under its date",
@@ -107,8 +120,8 @@ int command_bench(int argc, char **argv)
     cli_parse(
         &(struct cli_command){
             .usage = "quantbench bench [FLAG...]",
-            .summary = "Times and checks a model's matrix products and its loading, then plots and "
-                       "summarizes them.",
+            .summary = "Times and checks a model's matrix products, its loading and its forward "
+                       "pass,\nthen plots and summarizes them.",
             .flags = flags,
             .examples = "quantbench bench\n"
                         "quantbench bench --model model.gguf --threads 1,4,8 -o results/mine"},

@@ -6,3 +6,10 @@ OPS_FLAGS := -ffp-contract=fast -fno-trapping-math -fno-math-errno
 FLAGS_bench/model/forward/ops.c := $(OPS_FLAGS)
 FLAGS_bench/model/forward/x86/avx2.c := $(OPS_FLAGS) -mavx2 -mfma
 FLAGS_bench/model/forward/x86/avx512.c := $(OPS_FLAGS) -mavx512f -mfma -mprefer-vector-width=512
+
+$(BUILD)/tests/model_backend.so: $(call objects,tests/plugins/model_backend.c)
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -shared $^ -ldl -o $@
+
+run-model-test: $(BUILD)/tests/model_backend.so

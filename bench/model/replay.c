@@ -74,6 +74,10 @@ void network_list_matrices(struct network *network)
     for (size_t i = 0; i < file->tensor_count; i++)
         if (is_in_a_layer(network, &file->tensors[i]))
             sorted[count++] = whole(&file->tensors[i]);
+    if (!count && network->head.tensor) {
+        sorted[count++] = network->head;
+        network->head = (struct matrix){0};
+    }
     qsort(sorted, count, sizeof *sorted, compare_matrices);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || compare_blocks(&sorted[i - 1], &sorted[i]) != 0)

@@ -11,7 +11,8 @@
 #include "bench/run/run.h"
 #include "plots/figures.h"
 
-const char *const run_programs[] = {[RUN_GEMM] = "gemm", [RUN_LOAD] = "load"};
+const char *const run_programs[] = {
+    [RUN_GEMM] = "gemm", [RUN_LOAD] = "load", [RUN_MODEL] = "model"};
 
 struct run_path run_join(const char *folder, const char *name)
 {

@@ -10,7 +10,7 @@
 /* ---- Folders ---- */
 
 /* "gemm" and the like: quantbench-NAME writes NAME.json. */
-enum run_program { RUN_GEMM, RUN_LOAD, RUN_PROGRAM_COUNT };
+enum run_program { RUN_GEMM, RUN_LOAD, RUN_MODEL, RUN_PROGRAM_COUNT };
 extern const char *const run_programs[RUN_PROGRAM_COUNT];
 
 struct run_path {
@@ -46,5 +46,7 @@ int run_present(const struct qb_results *results, const char *folder);
 
 /* Returns how many cases were rejected. */
 size_t run_summarize(const struct qb_results *results);
+/* Its part on the whole model. */
+void run_summarize_model(const struct qb_results *results);
 
 #endif

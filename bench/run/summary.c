@@ -190,5 +190,6 @@ size_t run_summarize(const struct qb_results *results)
         cli_say("Note: this run was interrupted, so cases are missing");
     summarize_gemm(results);
     summarize_loads(results);
+    run_summarize_model(results);
     return summarize_gate(results);
 }

@@ -59,6 +59,18 @@ static void add_load(json_t *rows, const struct sample_run *run, const char *pol
                        "allocated_ratio", peak + 0.1, "heap_timeline", 0.0, 0.0, 0.1, 1e6 * peak));
 }
 
+static void add_pass(json_t *rows, const struct sample_run *run, const char *config, int threads,
+                     double rate, double cosine)
+{
+    const bool best = rate > 20 && threads == 1;
+    add_case(rows, run, format_text("model/native/%s/tokens:1/threads:%d", config, threads),
+             1 / (rate * threads),
+             json_pack("{ss ss si si si sf sf sb ss}", "backend", "native", "config", config,
+                       "tokens", 1, "compute_threads", threads, "weight_bytes", 3 << 20,
+                       "quality_cosine", cosine, "min_cosine", 0.99, "recommended", best,
+                       "recommendation", best ? "int8 on 1 thread" : ""));
+}
+
 static void write_rows(const char *path, const struct sample_run *run, json_t *rows)
 {
     json_t *file =
@@ -71,7 +83,7 @@ static void write_rows(const char *path, const struct sample_run *run, json_t *r
 const char *write_sample_run(const char *folder, struct sample_run run)
 {
     const char *path = scratch_directory(folder);
-    json_t *gemm = json_array(), *load = json_array();
+    json_t *gemm = json_array(), *load = json_array(), *model = json_array();
     for (int threads = 1; threads < 1 << run.thread_counts; threads *= 2) {
         for (int m = 1; m <= 512; m *= 512) {
             add_products(gemm, &run, "native", m, threads);
@@ -81,8 +93,11 @@ const char *write_sample_run(const char *folder, struct sample_run run)
         add_load(load, &run, "packed", threads, 0.2);
         add_load(load, &run, "f32", threads, 1 + 0.001 * threads);
         add_load(load, &run, "copy", threads, 2.1);
+        add_pass(model, &run, "f16", threads, 20, 1);
+        add_pass(model, &run, "int8", threads, 30, 0.9995);
     }
     write_rows(format_text("%s/gemm.json", path), &run, gemm);
     write_rows(format_text("%s/load.json", path), &run, load);
+    write_rows(format_text("%s/model.json", path), &run, model);
     return path;
 }

@@ -1,0 +1,29 @@
+/* The cases of quantbench-model as a table: configurations by token counts. */
+#ifndef QB_PLOTS_STANDINGS_H
+#define QB_PLOTS_STANDINGS_H
+
+#include "plots/results.h"
+
+enum { QB_MAX_CONFIGS = 64, QB_MAX_PHASES = 8 }; /* later ones are left out */
+
+struct qb_standing {
+    char name[160]; /* "int8", or "ggml/int8" if there are several backends */
+    /* For each token count: the recommended case, else the fastest, else one without a time. */
+    const struct qb_case *cases[QB_MAX_PHASES];
+};
+
+struct qb_standings {
+    size_t count, phases;
+    double tokens[QB_MAX_PHASES];
+    char phase_names[QB_MAX_PHASES][32]; /* "generation", "prompt of 512" */
+    struct qb_standing items[QB_MAX_CONFIGS];
+    const char *notes[4]; /* what the figures do not show; ends with "" */
+};
+
+struct qb_standings qb_standings_of(const struct qb_results *results);
+
+bool qb_is_recommended(const struct qb_case *item);
+/* Tokens a second over the rounds. */
+struct qb_spread qb_token_rate(const struct qb_case *item);
+
+#endif

@@ -1,0 +1,237 @@
+/* quantbench-model, as a user runs it, on tiny models. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/support.h"
+#include "tests/support/transformer.h"
+
+#define RESULT scratch_path("model.json")
+#define BRIEFLY                                                                    \
+    "--threads=1", "--tokens=16", "--quality-tokens=8", "--benchmark_min_time=1x", \
+        "--benchmark_repetitions=1", "--benchmark_out", RESULT
+#define MODEL(...) RUN("quantbench-model", BRIEFLY, __VA_ARGS__)
+
+static const char *f16, *q8_0;
+
+static int write_models(void **unused)
+{
+    (void)unused;
+    f16 = write_tiny_model("f16.gguf", (struct tiny_model){"qwen3", QB_F16, .layers = 2});
+    q8_0 = write_tiny_model("q8_0.gguf", (struct tiny_model){"qwen3", QB_Q8_0, .layers = 2});
+    return 0;
+}
+
+static json_t *row_of(const char *part)
+{
+    return find_row(read_json(RESULT), part);
+}
+
+static bool is_true(const char *part, const char *key)
+{
+    return json_is_true(json_object_get(row_of(part), key));
+}
+
+/* The ids were sampled one step at a time, so their likelihood checks the key-value cache. */
+static void prompts_and_steps_agree_with_the_textbook(void **unused)
+{
+    (void)unused;
+    enum { COUNT = 41, NPY_HEADER = 128 };
+    const char *const architectures[] = {"llama", "qwen2", "qwen3"};
+    for (size_t a = 0; a < QB_COUNT(architectures); a++) {
+        const char *ids = scratch_path("ids.txt"), *saved = scratch_path("logits.npy");
+        const char *path = write_tiny_model(
+            "textbook.gguf", (struct tiny_model){architectures[a], QB_F16, .layers = 2});
+        assert_status(MODEL("-m", path, "--configs=f32", "--quality-tokens=41", "--save-tokens",
+                            ids, "--save-logits", saved),
+                      0);
+        uint32_t tokens[COUNT];
+        char *next = (char *)read_file(ids, NULL);
+        for (size_t t = 0; t < COUNT; t++)
+            tokens[t] = (uint32_t)strtoul(next, &next, 10);
+        size_t size;
+        const float *got = (const float *)(read_file(saved, &size) + NPY_HEADER);
+        assert_int_equal(size, NPY_HEADER + sizeof(float[COUNT][TINY_VOCABULARY]));
+        const double *expected = tiny_logits(path, tokens, COUNT);
+        for (size_t i = 0; i < (size_t)COUNT * TINY_VOCABULARY; i++) {
+            const size_t t = i / TINY_VOCABULARY;
+            assert_true(fabs(got[i] - expected[i]) < 2e-3);
+            assert_true(t + 1 == COUNT ||
+                        expected[i] < expected[t * TINY_VOCABULARY + tokens[t + 1]] + 8);
+        }
+    }
+}
+
+static void every_configuration_is_rated(void **unused)
+{
+    (void)unused;
+    struct run run = MODEL("-m", f16, "--tokens=1,16", "--context=5", "--min-cosine=0.9999");
+    assert_status(run, 0);
+    assert_int_equal(count_rows(read_json(RESULT), "model/native/"), 18);
+    const char *const falling[] = {"/f32/", "/bf16/", "/int8-f16/", "/int8/", "/q4_k/", "/q4_0/"};
+    assert_true(number_at(row_of("/f32/"), "quality_cosine") == 1);
+    assert_true(number_at(row_of("/f32/"), "top1_agreement") == 1);
+    for (size_t i = 1; i < QB_COUNT(falling); i++)
+        assert_true(number_at(row_of(falling[i]), "quality_cosine") <
+                    number_at(row_of(falling[i - 1]), "quality_cosine"));
+    assert_true(number_at(row_of("/q4_0/"), "quality_cosine") > 0.9);
+    assert_true(number_at(row_of("/q4_0/"), "kl_divergence") > 1e-3);
+    assert_true(number_at(row_of("/q4_0/"), "weight_bytes") <
+                number_at(row_of("/f32/"), "weight_bytes") / 6);
+    assert_false(is_true("/q4_0/tokens:1/", "recommended"));
+    assert_string_equal(text_at(row_of("/tokens:1/"), "phase"), "generation");
+    assert_string_equal(text_at(row_of("/q4_k/"), "fallback"), "Q5_0 for 13 of 15 matrices");
+    assert_contains(run.out, "Fastest for generation: ");
+    assert_contains(run.out, "Fastest for a prompt of 16: ");
+    assert_lacks(run.out, "lossless");
+}
+
+static void the_layer_that_loses_most_is_named(void **unused)
+{
+    (void)unused;
+    const char *path = write_tiny_model(
+        "loud.gguf", (struct tiny_model){"llama", QB_F32, 4, .loud = "blk.2.attn_q.weight"});
+    assert_status(MODEL("-m", path, "--configs=q4_0", "--min-cosine=0", "--resident=1"), 0);
+    assert_true(number_at(row_of("q4_0"), "worst_layer") == 2);
+    assert_string_equal(text_at(row_of("q4_0"), "label"), "scaled from 1 of 4 layers");
+    assert_contains(MODEL("-m", path, "--configs=f32", "--layers=3").out, "first 3 of 4 layers");
+}
+
+static void files_compete_against_the_most_precise(void **unused)
+{
+    (void)unused;
+    assert_status(MODEL("-m", q8_0, "--model", f16, "-m", q8_0), 0);
+    assert_int_equal(count_rows(read_json(RESULT), "model/"), 2);
+    assert_string_equal(text_at(json_object_get(read_json(RESULT), "context"), "reference"),
+                        "f16.gguf");
+    const double against_f16 = number_at(row_of("/as-stored:q8_0.gguf/"), "quality_cosine");
+
+    struct run run = MODEL("-m", q8_0, "--configs=as-stored");
+    assert_contains(run.out, "itself quantized");
+    assert_true(number_at(row_of("/as-stored/"), "quality_cosine") > against_f16);
+    run = MODEL("-m", q8_0, "--configs=as-stored", "--reference", f16, "--min-cosine=1");
+    assert_status(run, 1);
+    assert_contains(run.out, "none qualifies");
+    assert_true(number_at(row_of("/as-stored/"), "quality_cosine") == against_f16);
+}
+
+static struct run with_fault(const char *fault, const char *speed, const char *flag)
+{
+    return RUN(format_text("FAULT=%s", fault), speed, "quantbench-model", BRIEFLY, "-m", f16,
+               "--configs=f16,bf16", "--min-cosine=-1", "--backends",
+               build_path("tests/model_backend.so"), flag);
+}
+
+static void a_corrupted_bf16_backend_is_never_recommended(void **unused)
+{
+    (void)unused;
+    assert_status(with_fault("none", "SLOW=1", "--benchmark_repetitions=3"), 0);
+    assert_true(is_true("/bf16/", "recommended"));
+
+    struct run run = with_fault("corrupt", "SLOW=1", NULL);
+    assert_status(run, 1);
+    assert_contains(run.out, "Fastest for a prompt of 16: f16 on 1 thread");
+    assert_false(is_true("/bf16/tokens:16/threads:1/REJECTED", "recommended"));
+    assert_true(number_at(row_of("/bf16/"), "real_time") == 0);
+    assert_null(json_object_get(row_of("/bf16/"), "tokens_per_second"));
+}
+
+static void each_kind_of_fault_costs_only_its_rows(void **unused)
+{
+    (void)unused;
+    const char *const cases[][3] = {
+        {"subtle", NULL, "on exact input"},
+        {"second-layer", NULL, "on the model's activations, blk.1.attn_k.weight"},
+        {"late", "--benchmark_min_time=200x", "on the model's activations"},
+        {"hang", "--timeout=1", "it hung"},
+        {"crash", "--tokens=1,16", "it crashed"},
+    };
+    for (size_t i = 0; i < QB_COUNT(cases); i++) {
+        assert_status(with_fault(cases[i][0], "FAST=1", cases[i][1]), 1);
+        assert_contains(text_at(row_of("/bf16/"), "error_message"), cases[i][2]);
+        assert_true(is_true("/f16/", "recommended"));
+    }
+}
+
+static void other_models_are_replayed(void **unused)
+{
+    (void)unused;
+    const struct tiny_model models[] = {{"gemma", QB_F16, .layers = 2},
+                                        {"llama", QB_F16, 2, .experts = 5},
+                                        {"qwen3", QB_F16, 2, .extra = "blk.1.gain.weight"}};
+    const char *const reasons[] = {"'gemma'", "mixture of experts", "'blk.1.gain.weight'"};
+    const char *const matrices[] = {"15", "21", "15"};
+    for (size_t i = 0; i < QB_COUNT(models); i++) {
+        const char *path = write_tiny_model("other.gguf", models[i]);
+        struct run run = MODEL("-m", path, "--configs=q4_k", "--tokens=1,16");
+        assert_status(run, 0);
+        assert_contains(run.out, reasons[i]);
+        assert_contains(run.out, format_text("of %s matrices", matrices[i]));
+        assert_string_equal(text_at(row_of("q4_k"), "label"), "matrix time only");
+        assert_in_range((uint64_t)(1e4 * number_at(row_of("q4_k"), "quality_cosine")), 9950, 9995);
+        assert_null(json_object_get(row_of("q4_k"), "top1_agreement"));
+    }
+}
+
+static void token_files_are_read_as_people_save_them(void **unused)
+{
+    (void)unused;
+    const char *const files[] = {scratch_text("list.txt", "\xEF\xBB\xBF[7, 1499,\r\n 0]\r\n"),
+                                 scratch_file("wide.txt",
+                                              "\xFF\xFE"
+                                              "7\0 \0"
+                                              "1\0"
+                                              "4\0"
+                                              "9\0"
+                                              "9\0\n\0"
+                                              "0",
+                                              18)};
+    for (size_t i = 0; i < QB_COUNT(files); i++) {
+        assert_status(MODEL("-m", f16, "--configs=f32", "--quality-tokens=3", "--token-file",
+                            files[i], "--save-tokens", scratch_path("out.txt")),
+                      0);
+        assert_string_equal(read_file(scratch_path("out.txt"), NULL), "7\n1499\n0\n");
+    }
+    assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "1 1500")), "1500 is beyond");
+    assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "Once upon")), "'Once'");
+    assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "[]")), "no token");
+    assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "1 2")), "only 2 ids");
+}
+
+static void memory_is_bounded(void **unused)
+{
+    (void)unused;
+    assert_refused(MODEL("-m", f16, "--max-memory=1M"), "--max-memory is 1 MiB");
+    assert_status(MODEL("-m", f16, "--configs=f32,int8", "--max-memory=60M"), 0);
+    assert_contains(text_at(row_of("/f32/"), "skip_message"), "--max-memory");
+    assert_true(is_true("/int8/", "recommended"));
+}
+
+static void bad_input_is_refused(void **unused)
+{
+    (void)unused;
+    const char *deeper =
+        write_tiny_model("deeper.gguf", (struct tiny_model){"qwen3", QB_F16, .layers = 3});
+    assert_refused(MODEL("-m", f16, "-m", deeper), "one has 2 layers and the other 3");
+    assert_refused(MODEL("-m", f16, "--configs=q4k"), "q4_k");
+    assert_refused(MODEL("-m", f16, "--min-cosine=99"), "--min-cosine");
+    assert_refused(MODEL("-m", f16, "--save-logits", f16), "--save-logits");
+    assert_refused(MODEL("-m", "tests/data/ordinary/metadata-only.gguf"), "no weight matrix");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(prompts_and_steps_agree_with_the_textbook),
+        cmocka_unit_test(every_configuration_is_rated),
+        cmocka_unit_test(the_layer_that_loses_most_is_named),
+        cmocka_unit_test(files_compete_against_the_most_precise),
+        cmocka_unit_test(a_corrupted_bf16_backend_is_never_recommended),
+        cmocka_unit_test(each_kind_of_fault_costs_only_its_rows),
+        cmocka_unit_test(other_models_are_replayed),
+        cmocka_unit_test(token_files_are_read_as_people_save_them),
+        cmocka_unit_test(memory_is_bounded),
+        cmocka_unit_test(bad_input_is_refused),
+    };
+    return cmocka_run_group_tests(tests, write_models, NULL);
+}

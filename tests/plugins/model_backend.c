@@ -1,0 +1,81 @@
+/* native.so with the fault that $FAULT names on BF16 weights. With $SLOW, other types dawdle, which
+ * makes BF16 the fastest. */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/backends/quantbench_backend.h"
+#include "kernels/types.h"
+
+enum { MAX_WEIGHTS = 256 };
+
+static const struct qb_backend *native;
+static struct entry {
+    void *prepared;
+    struct qb_weights weights;
+    size_t calls;
+} entries[MAX_WEIGHTS];
+static size_t count;
+
+static bool has_fault(const char *name)
+{
+    const char *fault = getenv("FAULT");
+    return fault && strcmp(fault, name) == 0;
+}
+
+static enum qb_status prepare(void *context, const struct qb_weights *weights, void **prepared)
+{
+    const enum qb_status status = native->prepare(context, weights, prepared);
+    entries[count++ % MAX_WEIGHTS] = (struct entry){*prepared, *weights, 0};
+    return status;
+}
+
+static enum qb_status multiply(void *context, void *prepared, const float *x, size_t m, float *y,
+                               int threads)
+{
+    size_t number = count - 1;
+    while (entries[number % MAX_WEIGHTS].prepared != prepared)
+        number--;
+    struct entry *entry = &entries[number % MAX_WEIGHTS];
+    const enum qb_status status = native->multiply(context, prepared, x, m, y, threads);
+    if (entry->weights.type != QB_BF16) {
+        if (getenv("SLOW"))
+            usleep(4000);
+        return status;
+    }
+    entry->calls++;
+    if (has_fault("crash") && m == 1)
+        raise(SIGKILL);
+    while (has_fault("hang"))
+        pause();
+    /* One slightly wrong output: only the gate's own passes look at every one. */
+    if (has_fault("subtle"))
+        y[1] *= 1.01F;
+    /* Only the pass itself meets the second layer's matrices, and calls one this often. */
+    const bool wrong = has_fault("corrupt") || (has_fault("second-layer") && number == 8) ||
+                       (has_fault("late") && entry->calls > 100);
+    for (size_t i = 0; wrong && i < m * entry->weights.n; i++)
+        y[i] *= 1.5F;
+    return status;
+}
+
+const struct qb_backend *qb_backend_entry(void)
+{
+    static struct qb_backend backend;
+    char path[4096];
+    snprintf(path, sizeof path, "%s/lib/quantbench/native.so", getenv("QB_BUILD"));
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *symbol = library ? dlsym(library, "qb_backend_entry") : NULL;
+    if (!symbol)
+        return NULL;
+    const struct qb_backend *(*entry)(void);
+    memcpy(&entry, &symbol, sizeof entry);
+    backend = *(native = entry());
+    backend.name = "faulty";
+    backend.prepare = prepare;
+    backend.multiply = multiply;
+    return &backend;
+}
