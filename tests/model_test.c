@@ -17,6 +17,7 @@ static const char *f16, *q8_0;
 static int write_models(void **unused)
 {
     (void)unused;
+    setenv("OMP_WAIT_POLICY", "passive", 1); /* other tests run meanwhile */
     f16 = write_tiny_model("f16.gguf", (struct tiny_model){"qwen3", QB_F16, .layers = 2});
     q8_0 = write_tiny_model("q8_0.gguf", (struct tiny_model){"qwen3", QB_Q8_0, .layers = 2});
     return 0;
@@ -91,9 +92,12 @@ static void the_layer_that_loses_most_is_named(void **unused)
     (void)unused;
     const char *path = write_tiny_model(
         "loud.gguf", (struct tiny_model){"llama", QB_F32, 4, .loud = "blk.2.attn_q.weight"});
-    assert_status(MODEL("-m", path, "--configs=q4_0", "--min-cosine=0", "--resident=1"), 0);
-    assert_true(number_at(row_of("q4_0"), "worst_layer") == 2);
-    assert_string_equal(text_at(row_of("q4_0"), "label"), "scaled from 1 of 4 layers");
+    const char *sound =
+        write_tiny_model("sound.gguf", (struct tiny_model){"llama", QB_F32, .layers = 4});
+    assert_status(MODEL("-m", path, "--reference", sound, "--configs=as-stored", "--resident=1"),
+                  1);
+    assert_true(number_at(row_of("as-stored"), "worst_layer") == 2);
+    assert_string_equal(text_at(row_of("as-stored"), "label"), "scaled from 1 of 4 layers");
     assert_contains(MODEL("-m", path, "--configs=f32", "--layers=3").out, "first 3 of 4 layers");
 }
 
