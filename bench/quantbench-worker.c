@@ -1,4 +1,4 @@
-/* The process that holds one backend for quantbench-gemm or `quantbench check`. */
+/* The process that holds one backend for a benchmark program or `quantbench check`. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -77,7 +77,7 @@ int main(int argc, char **argv)
 {
     pulse = mmap(NULL, sizeof *pulse, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_PULSE, 0);
     if (argc != 2 || pulse == MAP_FAILED)
-        cli_die("this program is started by quantbench-gemm and `quantbench check`, not by hand");
+        cli_die("this program is started by the other quantbench programs, not by hand");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGINT, SIG_IGN); /* the parent decides what Ctrl-C means */
     sigaction(

@@ -6,6 +6,9 @@ OPS_FLAGS := -ffp-contract=fast -fno-trapping-math -fno-math-errno
 FLAGS_bench/model/forward/ops.c := $(OPS_FLAGS)
 FLAGS_bench/model/forward/x86/avx2.c := $(OPS_FLAGS) -mavx2 -mfma
 FLAGS_bench/model/forward/x86/avx512.c := $(OPS_FLAGS) -mavx512f -mfma -mprefer-vector-width=512
+$(foreach source,$(if $(filter x86_64,$(ARCH)),,$(OPS_SOURCES_x86_64)), \
+    $(eval LINT_NEEDS_$(source) := /usr/x86_64-linux-gnu/include) \
+    $(eval TIDY_FLAGS_$(source) := --target=x86_64-linux-gnu -isystem /usr/x86_64-linux-gnu/include))
 
 $(BUILD)/tests/model_backend.so: $(call objects,tests/plugins/model_backend.c)
 	$(call say,LINK,$@)

@@ -1,7 +1,8 @@
 /* What a benchmark program and its workers say to each other: one request, then one reply.
  *
  * A worker is `quantbench-worker PLUGIN`. It holds one backend, and runs the gate and the clock
- * next to it. Weights and answer keys reach it through shared memory, which it can only read. */
+ * next to it. Weights and answer keys reach it through shared memory, which it can only read.
+ * Only a forward pass writes there, its results. */
 #ifndef QB_BENCH_WORKER_PROTOCOL_H
 #define QB_BENCH_WORKER_PROTOCOL_H
 

@@ -16,11 +16,8 @@ $(CONFORMANCE)/llama_driver: tests/conformance/llama_driver.c | $(LLAMA_PREFIX)/
 	$(call say,LINK,$@)
 	$(Q)$(call link_driver,$(LLAMA_PREFIX)/include,$(LLAMA_PREFIX)/lib)
 
-# Without llama.cpp's headers, the driver is only checked for its format.
+LINT_NEEDS_tests/conformance/llama_driver.c := $(LLAMA_PREFIX)/include/llama.h
 TIDY_FLAGS_tests/conformance/llama_driver.c := -isystem $(LLAMA_PREFIX)/include
-ifeq ($(wildcard $(LLAMA_PREFIX)/include/llama.h),)
-$(BUILD)/lint/tests/conformance/llama_driver.c.ok: ;
-endif
 
 conformance-forward: $(PROGRAMS) $(PLUGINS) $(CONFORMANCE)/llama_driver $(CONFORMANCE_VENV) \
                      $(firstword $(TRAINED_MODELS))
