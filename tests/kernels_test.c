@@ -132,6 +132,8 @@ static void bf16_and_its_controls_reach_four_nines(void **state)
         open_native(&candidate, best_tier(), QB_LAYOUT_PANELS, activations);
         const struct qb_tensor matrix = gaussian_matrix(types[activations], 1024, 512);
         const struct gate_verdict verdict = run_gate(&candidate, &matrix, 64, 1, 1);
+        const struct qb_tensor small = gaussian_matrix(types[activations], 64, 512);
+        assert_true(fabs(run_gate(&candidate, &small, 259, 1, 1).cosine - verdict.cosine) < 1e-6);
         assert_true(verdict.cosine >= 0.9999);
         assert_true(fabs(verdict.magnitude - 1) < 0.001);
         candidate_close(&candidate);

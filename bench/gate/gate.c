@@ -7,12 +7,12 @@
 #include "kernels/memory.h"
 #include "profiles/process.h"
 
-enum { SAMPLES = 256 };
+enum { SAMPLES = 256, MIXED_FROM_TOKENS = 256 };
 
 /* One call's input. Tokens take the base rows in turn, from `first_row`. */
 struct call {
     const struct gate_case *subject;
-    struct gate_answers answers;
+    enum gate_pass pass; /* GATE_PASS_COUNT for all of them, 16 tokens of each in turn */
     uint64_t seed;
     size_t first_row;
 };
@@ -21,6 +21,18 @@ static size_t base_row(const struct call *call, size_t token)
 {
     /* The extra step each time round keeps tokens a power of two apart from looking alike. */
     return (call->first_row + token + token / GATE_ROWS) % GATE_ROWS;
+}
+
+static enum gate_pass pass_of(const struct call *call, size_t token)
+{
+    return call->pass == GATE_PASS_COUNT ? (enum gate_pass)(token / GATE_ROWS % GATE_PASS_COUNT)
+                                         : call->pass;
+}
+
+static const float *base_values(const struct call *call, size_t token)
+{
+    const struct gate_key *key = call->subject->key;
+    return gate_key_answers(key, pass_of(call, token)).x + base_row(call, token) * key->k;
 }
 
 static float factor(const struct call *call, size_t token)
@@ -33,10 +45,10 @@ static float factor(const struct call *call, size_t token)
 
 static struct expected_row expected_row(const struct call *call, size_t token)
 {
-    const struct gate_answers *answers = &call->answers;
+    const struct gate_answers answers = gate_key_answers(call->subject->key, pass_of(call, token));
     const size_t at = base_row(call, token) * call->subject->key->n;
-    return (struct expected_row){answers->expected + at, answers->bound + at,
-                                 answers->also_right ? answers->also_right + at : NULL,
+    return (struct expected_row){answers.expected + at, answers.bound + at,
+                                 answers.also_right ? answers.also_right + at : NULL,
                                  factor(call, token)};
 }
 
@@ -46,8 +58,7 @@ static bool make_call(const struct call *call, struct candidate_clock *clock,
     const struct gate_case *subject = call->subject;
     const size_t k = subject->key->k;
     for (size_t token = 0; token < subject->m; token++) {
-        const float *base = call->answers.x + base_row(call, token) * k,
-                    scale = factor(call, token);
+        const float *base = base_values(call, token), scale = factor(call, token);
         float *x = (float *)subject->weights->candidate->x.data + token * k;
 #pragma omp simd
         for (size_t i = 0; i < k; i++)
@@ -60,8 +71,7 @@ static bool input_is_unchanged(const struct call *call, struct gate_verdict *ver
 {
     const size_t k = call->subject->key->k;
     for (size_t token = 0; token < call->subject->m; token++) {
-        const float *base = call->answers.x + base_row(call, token) * k,
-                    scale = factor(call, token);
+        const float *base = base_values(call, token), scale = factor(call, token);
         const float *x = (const float *)call->subject->weights->candidate->x.data + token * k;
         for (size_t i = 0; i < k; i++)
             if (x[i] != base[i] * scale)
@@ -78,15 +88,18 @@ static bool judge(const struct call *call, struct findings *findings, struct gat
     const float *y = call->subject->weights->candidate->y.data;
     if (!input_is_unchanged(call, verdict))
         return false;
+    struct findings others = {0}; /* of a mixed call, so that cosine is of realistic input alone */
     for (size_t token = 0; token < m; token++) {
         const struct expected_row expected = expected_row(call, token);
-        findings_add_row(findings, token, y + token * n, n, &expected);
+        const bool apart = call->pass == GATE_PASS_COUNT && pass_of(call, token) != GATE_REALISTIC;
+        findings_add_row(apart ? &others : findings, token, y + token * n, n, &expected);
     }
-    verdict->error_over_bound = fmax(verdict->error_over_bound, findings->worst.error);
-    if (findings->wrong == 0)
+    const struct findings *worse = others.worst.error > findings->worst.error ? &others : findings;
+    verdict->error_over_bound = fmax(verdict->error_over_bound, worse->worst.error);
+    if (worse->wrong == 0)
         return true;
     verdict->outcome = GATE_REJECTED;
-    findings_describe(findings, m, n, &verdict->reason);
+    findings_describe(worse, m, n, &verdict->reason);
     return false;
 }
 
@@ -115,12 +128,11 @@ static bool run_pass(const struct gate_case *subject, enum gate_pass pass,
     struct candidate_clock unused = {0};
     bool passed = true;
     for (size_t row = 0; passed && row < GATE_ROWS; row += subject->m) {
-        const struct call call = {subject, gate_key_answers(subject->key, pass),
-                                  qb_random_next(&random), row};
+        const struct call call = {subject, pass, qb_random_next(&random), row};
         passed = candidate_reserve(subject->weights, subject->m, verdict) &&
                  make_call(&call, &unused, verdict) && judge(&call, &findings, verdict);
     }
-    if (findings.seen && (pass == GATE_REALISTIC || !passed)) {
+    if (findings.seen && (pass == GATE_REALISTIC || pass == GATE_PASS_COUNT || !passed)) {
         verdict->cosine = findings_cosine(&findings);
         verdict->magnitude = findings_magnitude(&findings);
     }
@@ -184,11 +196,24 @@ static bool check_extreme_codes(const struct gate_case *subject, struct gate_ver
     return passed;
 }
 
+/* With many tokens one call has room for every pass. If it fails, they run apart to say why. */
+static bool check_passes(const struct gate_case *subject, struct gate_verdict *verdict)
+{
+    struct gate_verdict mixed = *verdict;
+    const bool mixes = subject->m >= MIXED_FROM_TOKENS;
+    if (!mixes || !run_pass(subject, GATE_PASS_COUNT, &mixed))
+        for (enum gate_pass pass = 0; pass < GATE_PASS_COUNT; pass++)
+            if (!check_pass(subject, pass, "", verdict))
+                return false;
+    if (mixes)
+        *verdict = mixed;
+    return verdict->outcome == GATE_PASSED;
+}
+
 bool gate_check(const struct gate_case *subject, struct gate_verdict *verdict)
 {
-    for (enum gate_pass pass = 0; pass < GATE_PASS_COUNT; pass++)
-        if (!check_pass(subject, pass, "", verdict))
-            return false;
+    if (!check_passes(subject, verdict))
+        return false;
     return !qb_type_is_packed(subject->weights->matrix.type) ||
            check_extreme_codes(subject, verdict);
 }
@@ -199,8 +224,7 @@ bool gate_time(const struct gate_case *subject, uint64_t seed, size_t warm_ups, 
     const double start = qb_wall_seconds();
     struct qb_random random = {seed};
     struct candidate_clock warming = {0};
-    struct call call = {subject, gate_key_answers(subject->key, GATE_EXACT), 0,
-                        qb_random_below(&random, GATE_ROWS)};
+    struct call call = {subject, GATE_EXACT, 0, qb_random_below(&random, GATE_ROWS)};
     *timing = (struct gate_timing){0};
     if (!candidate_reserve(subject->weights, subject->m, verdict))
         return false;

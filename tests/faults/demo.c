@@ -80,13 +80,13 @@ static struct usual_view look_as_usual(const struct fault *fault, const struct q
         (findings.got_squares - 2 * findings.dot) / findings.expected_squares + 1};
 }
 
-static struct gate_verdict ask_the_gate(const struct fault *fault, bool broken,
+static struct gate_verdict ask_the_gate(const struct fault *fault, bool broken, size_t m,
                                         const struct qb_tensor *matrix)
 {
     struct side side;
     struct candidate_plan plan;
     struct gate_key *key = cli_allocate(1, gate_key_bytes(N, K));
-    const struct gate_case subject = {&side.weights, key, M, THREADS};
+    const struct gate_case subject = {&side.weights, key, m, THREADS};
     open_side(&side, fault, broken, matrix);
     if (!candidate_describe(&side.weights, M, &plan, &side.verdict) ||
         !gate_key_make(key, matrix, SEED, plan.x, plan.w, 1, &side.verdict.reason))
@@ -107,11 +107,14 @@ static bool demonstrate(const struct fault *fault, bool with_reason)
         cli_die("%s", error.message);
     qb_synthesize(matrix.type, SEED, 0.02F, matrix.elements, matrix.data);
     const struct usual_view usual = look_as_usual(fault, &matrix);
-    const struct gate_verdict verdict = ask_the_gate(fault, true, &matrix),
-                              control = ask_the_gate(fault, false, &matrix);
+    const struct gate_verdict verdict = ask_the_gate(fault, true, M, &matrix),
+                              control = ask_the_gate(fault, false, M, &matrix);
+    /* One token and many are checked in other ways. */
+    const bool at_any_size = ask_the_gate(fault, true, 1, &matrix).outcome == GATE_REJECTED &&
+                             ask_the_gate(fault, true, 256, &matrix).outcome == GATE_REJECTED;
     free(matrix.data);
 
-    const bool rejected = verdict.outcome == GATE_REJECTED;
+    const bool rejected = verdict.outcome == GATE_REJECTED && at_any_size;
     printf("%-31s %-5s %8.2fx  %-9s %-9s %s %.*s\n", fault->name, matrix.type->name, usual.speedup,
            usual.cosine >= 0.999 ? "PASSES" : "rejects", usual.nmse <= 5e-4 ? "PASSES" : "rejects",
            rejected ? "rejects" : "PASSES",

@@ -1,4 +1,5 @@
 /* ggml's reader as a peer: gguf_init_from_file() with its data, then to_float() for `f32`. */
+#include <assert.h>
 #include <ggml.h>
 #include <gguf.h>
 #include <stdio.h>
@@ -99,6 +100,7 @@ static void decode_all(struct model *model)
 
     for (size_t i = 0; i < request->tensor_count; i++) {
         const struct ggml_tensor *stored = model->tensors[i];
+        assert(stored); /* ggml read the same table as the host did */
         request->on_tensor(i);
         model->tensors[i] =
             ggml_new_tensor(model->decoded, GGML_TYPE_F32, GGML_MAX_DIMS, stored->ne);
