@@ -44,7 +44,7 @@ INLINE void decode_row_as(unsigned bits, const struct qb_nbits *row, float *out)
         const float zero_point =
             row->format.fidelity == QB_NBITS_AFFINE
                 ? ((const float *)row->zero_points)[b]
-                : (float)(packed[b * bits / 8] >> b * bits % 8 & ((1U << bits) - 1));
+                : (float)((unsigned)packed[b * bits / 8] >> b * bits % 8 & ((1U << bits) - 1));
         for (size_t i = 0; i < block_bytes; i += 16, codes += 16, out += 16 * 8 / bits)
             decode_codes(bits, codes, zero_point, row->scales[b], out);
     }

@@ -87,7 +87,7 @@ bool qb_nbits_check_values(enum qb_nbits_fidelity fidelity, const float *values,
 
 static unsigned field(const uint8_t *packed, size_t index, unsigned bits)
 {
-    return packed[index * bits / 8] >> index * bits % 8 & ((1U << bits) - 1);
+    return (unsigned)packed[index * bits / 8] >> index * bits % 8 & ((1U << bits) - 1);
 }
 
 /* `count` values of the first row, from column `first`; both are whole blocks. */
