@@ -60,3 +60,4 @@ conformance-nbits: $(BUILD)/bin/quantbench $(TRAINED_MODELS) $(CONFORMANCE_VENV)
 	$(Q)$(CONFORMANCE_PYTHON) tests/conformance/check_nbits.py $< $(filter-out %f16.gguf,$(TRAINED_MODELS))
 
 include tests/conformance/forward.mk
+include tests/conformance/google.mk
