@@ -1,6 +1,6 @@
 # bench/NAME.c is the main of build/bin/NAME; the subdirectories hold what the mains share.
 PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bin/%,$(wildcard bench/*.c))
-BENCH_PARTS := cli commands gate gemm load model run worker
+BENCH_PARTS := cli commands compare gate gemm load model report run worker
 
 $(call archive,bench): $(call objects,$(wildcard $(BENCH_PARTS:%=bench/%/*.c)))
 
@@ -9,4 +9,4 @@ $(BUILD)/bin/%: $(BUILD)/obj/bench/%.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
 
-include bench/cli/build.mk bench/load/build.mk bench/model/build.mk bench/run/build.mk
+include bench/cli/build.mk bench/compare/build.mk bench/load/build.mk bench/model/build.mk bench/run/build.mk

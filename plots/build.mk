@@ -1,4 +1,5 @@
 $(call archive,plots): $(call objects,$(wildcard plots/*.c))
 
-# The assembler includes the scripts, which the compiler's list of dependencies misses.
+# The assembler includes these files, which the compiler's list of dependencies misses.
 $(call objects,plots/gnuplot.c): $(wildcard plots/scripts/*.gp)
+$(call objects,plots/write_html.c): plots/report.css

@@ -29,5 +29,7 @@ json_t *qb_roofline(const struct qb_results *results);
 json_t *qb_heap_ratios(const struct qb_results *results);
 json_t *qb_heap_over_time(const struct qb_results *results);
 json_t *qb_speed_against_accuracy(const struct qb_results *results);
+/* Of several runs; NULL unless they are of two commits or more. */
+json_t *qb_heap_over_commits(const struct qb_results *runs, size_t count);
 
 #endif

@@ -78,12 +78,6 @@ json_t *qb_int8_against_f16(const struct qb_results *results)
     return qb_chart_if_any(chart, "Bars");
 }
 
-static struct qb_query with_most_threads(const struct qb_results *results, struct qb_query query)
-{
-    struct qb_parts sweep = qb_split(results, query, QB_BY_THREADS);
-    return sweep.count ? sweep.items[sweep.count - 1] : query;
-}
-
 static void add_type_panel(json_t *chart, const struct qb_results *results,
                            struct qb_query workload)
 {
@@ -112,7 +106,7 @@ json_t *qb_throughput_by_type(const struct qb_results *results)
     qb_chart_add(chart, "Series", qb_label(QB_NAME_LIMIT, "%s", qb_own_backend(results).backend));
     struct qb_parts workloads = qb_split(results, (struct qb_query){0}, QB_BY_WORKLOAD);
     for (size_t i = 0; i < workloads.count; i++)
-        add_type_panel(chart, results, with_most_threads(results, workloads.items[i]));
+        add_type_panel(chart, results, qb_with_most_threads(results, workloads.items[i]));
     return qb_chart_if_any(chart, "Bars");
 }
 
@@ -148,7 +142,7 @@ static void add_roofline_points(json_t *chart, const struct qb_results *results,
 
 json_t *qb_roofline(const struct qb_results *results)
 {
-    struct qb_query own = with_most_threads(results, qb_own_backend(results));
+    struct qb_query own = qb_with_most_threads(results, qb_own_backend(results));
     double bandwidth = probe(results, &own, "read_bytes_per_second");
     double f32_peak = probe(results, &own, "f32_peak_flops");
     if (!(bandwidth > 0 && f32_peak > 0))

@@ -9,17 +9,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The assembler reads each file, by its path from the repository's root. */
-#define EMBED(symbol, path)                                                                 \
-    __asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol ":\n" \
-            ".incbin \"" path "\"\n.byte 0\n.popsection")
+#include "plots/embed.h"
 
 extern const char qb_style_script[];
-EMBED(qb_style_script, "plots/scripts/style.gp");
-EMBED(qb_bars_script, "plots/scripts/bars.gp");
-EMBED(qb_roofline_script, "plots/scripts/roofline.gp");
-EMBED(qb_timeline_script, "plots/scripts/timeline.gp");
-EMBED(qb_tradeoff_script, "plots/scripts/tradeoff.gp");
+QB_EMBED(qb_style_script, "plots/scripts/style.gp");
+QB_EMBED(qb_bars_script, "plots/scripts/bars.gp");
+QB_EMBED(qb_roofline_script, "plots/scripts/roofline.gp");
+QB_EMBED(qb_timeline_script, "plots/scripts/timeline.gp");
+QB_EMBED(qb_tradeoff_script, "plots/scripts/tradeoff.gp");
+QB_EMBED(qb_history_script, "plots/scripts/history.gp");
 
 /* ---- Variables ---- */
 

@@ -7,7 +7,7 @@
 #include "kernels/error.h"
 
 extern const char qb_bars_script[], qb_roofline_script[], qb_timeline_script[],
-    qb_tradeoff_script[];
+    qb_tradeoff_script[], qb_history_script[];
 
 /* Whether gnuplot is on the PATH. */
 bool qb_gnuplot_found(void);

@@ -167,14 +167,14 @@ static bool add_rows(struct qb_results *results, const json_t *rows, struct qb_e
     for (size_t i = 0; ok && i < json_array_size(rows); i++)
         ok = add_row(results, places, json_array_get(rows, i), error) ||
              qb_fail(error, "damaged: row %zu %s", i + 1, error->message);
-    json_decref(places);
+    json_object_update_new(results->index, places);
     return ok;
 }
 
 bool qb_results_read(struct qb_results *results, const char *path, struct qb_error *error)
 {
     if (!results->files)
-        results->files = json_array();
+        *results = (struct qb_results){.files = json_array(), .index = json_object()};
     json_t *document = parse_file(path, error);
     if (document && json_array_append_new(results->files, document) != 0)
         return qb_fail(error, "%s: out of memory", path);
@@ -183,16 +183,34 @@ bool qb_results_read(struct qb_results *results, const char *path, struct qb_err
            qb_fail(error, "%s: %s", path, error->message);
 }
 
+bool qb_results_merge(struct qb_results *results, struct qb_results *from, struct qb_error *error)
+{
+    bool ok =
+        json_array_extend(results->files, from->files) == 0 || qb_fail(error, "out of memory");
+    for (size_t i = 0; ok && i < json_array_size(from->files); i++)
+        ok =
+            add_rows(results, json_object_get(json_array_get(from->files, i), "benchmarks"), error);
+    qb_results_free(from);
+    return ok;
+}
+
 void qb_results_free(struct qb_results *results)
 {
     for (size_t i = 0; i < results->count; i++)
         json_decref(results->cases[i].rounds);
     free(results->cases);
     json_decref(results->files);
+    json_decref(results->index);
     *results = (struct qb_results){0};
 }
 
 /* ---- Reading cases ---- */
+
+const struct qb_case *qb_results_find(const struct qb_results *results, const char *name)
+{
+    const json_t *place = json_object_get(results->index, name);
+    return place ? &results->cases[json_integer_value(place)] : NULL;
+}
 
 const char *qb_results_context(const struct qb_results *results, const char *key)
 {
@@ -254,4 +272,13 @@ struct qb_spread qb_spread_of(double *values, size_t count)
     qsort(values, kept, sizeof *values, ascending);
     return (struct qb_spread){(values[(kept - 1) / 2] + values[kept / 2]) / 2, values[0],
                               values[kept - 1]};
+}
+
+struct qb_spread qb_case_time(const struct qb_case *item)
+{
+    double seconds[QB_MAX_ROUNDS];
+    size_t rounds = qb_case_rounds(item);
+    for (size_t i = 0; i < rounds; i++)
+        seconds[i] = qb_case_seconds(item, i);
+    return qb_spread_of(seconds, rounds);
 }

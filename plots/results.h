@@ -22,14 +22,19 @@ struct qb_case {
 /* Starts zeroed. Every text that the functions below return is UTF-8, and lasts until the free. */
 struct qb_results {
     json_t *files;
+    json_t *index; /* of cases, by name */
     struct qb_case *cases;
     size_t count;
 };
 
 /* Adds a file's cases. It may have a byte-order mark, CRLF or any indentation. */
 bool qb_results_read(struct qb_results *results, const char *path, struct qb_error *error);
+/* Moves the files of `from`, and their cases, to the end of `results`. */
+bool qb_results_merge(struct qb_results *results, struct qb_results *from, struct qb_error *error);
 void qb_results_free(struct qb_results *results);
 
+/* NULL if there is no such case. */
+const struct qb_case *qb_results_find(const struct qb_results *results, const char *name);
 /* From the first file whose context has the key; "" if none has. */
 const char *qb_results_context(const struct qb_results *results, const char *key);
 /* The name of the model, or words that say there was none. */
@@ -50,5 +55,7 @@ struct qb_spread {
     double median, low, high;
 };
 struct qb_spread qb_spread_of(double *values, size_t count);
+/* Of a case's seconds an iteration. */
+struct qb_spread qb_case_time(const struct qb_case *item);
 
 #endif

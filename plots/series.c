@@ -87,6 +87,12 @@ struct qb_parts qb_split(const struct qb_results *results, struct qb_query query
     return parts;
 }
 
+struct qb_query qb_with_most_threads(const struct qb_results *results, struct qb_query query)
+{
+    struct qb_parts sweep = qb_split(results, query, QB_BY_THREADS);
+    return sweep.count ? sweep.items[sweep.count - 1] : query;
+}
+
 struct qb_query qb_own_backend(const struct qb_results *results)
 {
     struct qb_parts backends = qb_split(results, (struct qb_query){0}, QB_BY_BACKEND);
@@ -135,22 +141,13 @@ struct qb_parts qb_common_shapes(const struct qb_results *results, const struct 
     return common;
 }
 
-static double median_seconds(const struct qb_case *item)
-{
-    double seconds[QB_MAX_ROUNDS];
-    size_t rounds = qb_case_rounds(item);
-    for (size_t i = 0; i < rounds; i++)
-        seconds[i] = qb_case_seconds(item, i);
-    return qb_spread_of(seconds, rounds).median;
-}
-
 static const struct qb_case *fastest(const struct qb_results *results, const struct qb_query *query)
 {
     const struct qb_case *best = NULL;
     for (size_t i = 0; i < results->count; i++) {
         const struct qb_case *item = &results->cases[i];
         if (item->outcome == QB_PASSED && qb_query_matches(query, item) &&
-            (!best || median_seconds(item) < median_seconds(best)))
+            (!best || qb_case_time(item).median < qb_case_time(best).median))
             best = item;
     }
     return best;

@@ -28,6 +28,9 @@ struct qb_parts {
 struct qb_parts qb_split(const struct qb_results *results, struct qb_query query,
                          enum qb_axis axis);
 
+/* Narrows a query to its highest thread count. */
+struct qb_query qb_with_most_threads(const struct qb_results *results, struct qb_query query);
+
 /* The cases of "native" if there are any, else those of the first backend. */
 struct qb_query qb_own_backend(const struct qb_results *results);
 

@@ -45,12 +45,12 @@ static void a_run_is_written_and_the_one_before_is_kept(void **unused)
     assert_contains(run.err, "[--threads][1,2][--backends][native]");
     assert_lacks(run.out, "[--threads]");
     assert_contains(run.out, "Gate: 33 passed");
-    assert_int_equal(count_entries(folder), 3 + 6);
+    assert_int_equal(count_entries(folder), 3 + 6 + 2);
 
     scratch_text("results/latest/notes.txt", "mine");
     assert_status(RUN("GEMM=exit 1", program, "bench", "-o", folder), 1);
-    assert_int_equal(count_entries(folder), 3 + 6 + 1);
-    assert_int_equal(count_matches("results/2*/*"), 3 + 6);
+    assert_int_equal(count_entries(folder), 3 + 6 + 2 + 1);
+    assert_int_equal(count_matches("results/2*/*"), 3 + 6 + 2);
 }
 
 static void failures_leave_the_earlier_run_where_it_was(void **unused)

@@ -121,7 +121,7 @@ static void hostile_names_stay_text(void **unused)
 #define HOSTILE "=\"a\",\033[2J\xff"
     struct run run = SAMPLE(HOSTILE, self, "--benchmark_format=csv");
     assert_contains(run.out, "error_message,\"late\",\"quiet\"\n");
-    assert_contains(run.out, "\n\"'=\"\"a\"\",\033[2J\uFFFD\",10,100000,100000,us,,,,,,1500,3\n");
+    assert_contains(run.out, "\n\"'=\"\"a\"\",?[2J\uFFFD\",10,100000,100000,us,,,,,,1500,3\n");
     find_row(parse_json(SAMPLE(HOSTILE, self, "--benchmark_format=json").out), "\033[2J\uFFFD");
     assert_lacks(SAMPLE(HOSTILE, self).out, "\033");
 }

@@ -1,4 +1,4 @@
-/* quantbench plots: reading result files, the summary and the pictures. */
+/* quantbench report: reading result files, the summary and the pictures. */
 #include <string.h>
 
 #include "plots/figures.h"
@@ -12,7 +12,7 @@ static const char *picture(const char *folder, const char *name)
 
 static struct run summarize(const char *path)
 {
-    return RUN("PATH=/nonexistent", "quantbench", "plots", path);
+    return RUN("PATH=/nonexistent", "quantbench", "report", path);
 }
 
 static void figures_are_those_of_the_files(void **unused)
@@ -20,19 +20,19 @@ static void figures_are_those_of_the_files(void **unused)
     (void)unused;
     const char *folder =
         write_sample_run("good", (struct sample_run){.thread_counts = 2, .peer = "ggml"});
-    struct run run = RUN("quantbench", "plots", folder);
+    struct run run = RUN("quantbench", "report", folder);
     assert_status(run, 0);
-    assert_contains(run.out, "2       1          20.0          10.0  2.00x [2.00, 2.00]\n");
-    assert_contains(run.out, "2       2         200.0         100.0  2.00x [2.00, 2.00]\n");
-    assert_contains(run.out, "ggml     512 tokens, hot cache   2.00x [2.00, 2.00]");
-    assert_contains(run.out, "1.002         1.102  not measured\n");
+    assert_contains(run.out, "2        1          20.0         10.0  2.00x [2.00, 2.00]\n");
+    assert_contains(run.out, "2        2         200.0        100.0  2.00x [2.00, 2.00]\n");
+    assert_contains(run.out, "ggml  512 tokens, hot cache  2.00x [2.00, 2.00]");
+    assert_contains(run.out, "1.002      1.102  not measured\n");
     assert_contains(run.out, "copy (baseline)");
-    assert_contains(run.out, "f16                          3  1.00000        40.0 (2)\n");
-    assert_contains(run.out, "int8                         3  0.99950        30.0 (1)\n");
+    assert_contains(run.out, "f16              3  1.00000    40.0 (2)\n");
+    assert_contains(run.out, "int8             3  0.99950    30.0 (1)\n");
     assert_contains(run.out, "Fastest for generation: int8 on 1 thread\n");
     assert_contains(run.out, "Gate: 122 passed, 0 rejected, 0 skipped");
     for (size_t i = 0; i < QB_FIGURE_COUNT; i++) {
-        assert_contains(run.out, qb_figures[i].file);
+        assert_contains(picture(folder, "report.html"), qb_figures[i].file);
         assert_contains(picture(folder, qb_figures[i].file), "sample.gguf on Test CPU");
         assert_contains(picture(folder, qb_figures[i].file), "</svg>");
     }
@@ -50,16 +50,16 @@ static void one_rejected_case_takes_its_bar_away(void **unused)
     const char *folder =
         write_sample_run("rejected", (struct sample_run){.thread_counts = 1,
                                                          .rejected = "Q8_0/act:int8/M:512/N:2048"});
-    struct run run = RUN("quantbench", "plots", folder);
+    struct run run = RUN("quantbench", "report", folder);
     assert_status(run, 1);
-    assert_contains(run.out, "REJECTED          50.0  not measured");
+    assert_contains(run.out, "REJECTED         50.0  not measured");
     assert_contains(run.out, "element 7 is off");
     assert_contains(picture(folder, "int8-vs-f16.svg"), ">REJECTED<");
     assert_lacks(picture(folder, "int8-vs-f16.svg"), ">100<");
     assert_contains(picture(folder, "roofline.svg"), "Q8_0 (REJECTED)");
 
     folder = write_sample_run("all", (struct sample_run){.thread_counts = 1, .rejected = "/"});
-    assert_status(RUN("quantbench", "plots", folder), 1);
+    assert_status(RUN("quantbench", "report", folder), 1);
     assert_contains(picture(folder, "heap-ratio.svg"), ">REJECTED<");
     assert_lacks(picture(folder, "heap-ratio.svg"), ">2.10<");
 }
@@ -71,7 +71,7 @@ static void names_stay_text(void **unused)
     const char *model = format_text("'\"%%s_@<script>\u00e9\033\n`touch %s`\\", trap);
     const char *folder = write_sample_run(
         "hostile", (struct sample_run){.thread_counts = 8, .model = model, .peer = "`false`\";%n"});
-    struct run run = RUN("quantbench", "plots", folder);
+    struct run run = RUN("quantbench", "report", folder);
     assert_status(run, 0);
     assert_false(file_exists(trap));
     assert_lacks(run.out, "\033");

@@ -1,9 +1,10 @@
-/* quantbench bench: every benchmark program, then the plots and the summary. */
+/* quantbench bench: every benchmark program, then the report. */
 #include <unistd.h>
 
 #include "bench/cli/flags.h"
 #include "bench/cli/session.h"
 #include "bench/commands/commands.h"
+#include "bench/report/report.h"
 #include "bench/run/run.h"
 #include "kernels/memory.h"
 #include "loaders/default_model.h"
@@ -112,7 +113,7 @@ int command_bench(int argc, char **argv)
         {"--full", NULL, NULL, "time every layer of the model, at 1, 512, 1024 and 2048 tokens",
          &request.full},
         {"--output", "-o", "DIR",
-         "where the results and plots go (default: results/latest); an earlier run there is kept "
+         "where the results and report go (default: results/latest); an earlier run there is kept "
          "under its date",
          &request.folder},
         {0},
@@ -121,7 +122,7 @@ int command_bench(int argc, char **argv)
         &(struct cli_command){
             .usage = "quantbench bench [FLAG...]",
             .summary = "Times and checks a model's matrix products, its loading and its forward "
-                       "pass,\nthen plots and summarizes them.",
+                       "pass,\nthen writes the plots and report.html.",
             .flags = flags,
             .examples = "quantbench bench\n"
                         "quantbench bench --model model.gguf --threads 1,4,8 -o results/mine"},
@@ -143,7 +144,8 @@ int command_bench(int argc, char **argv)
 
     struct qb_results results = {0};
     run_read(&results, request.folder);
-    int status = run_present(&results, request.folder);
+    int status =
+        report_write(&(struct report_runs){.count = 1, .results = &results}, request.folder);
     qb_results_free(&results);
     return status > worst ? status : worst;
 }

@@ -7,7 +7,8 @@
 int command_sibling(int argc, char **argv);
 
 int command_bench(int argc, char **argv);
-int command_plots(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_compare(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_dequantize(int argc, char **argv);
 int command_export_nbits(int argc, char **argv);

@@ -1,4 +1,5 @@
 /* Google's ten columns, then one for each counter and key of any row. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,8 @@ void lb_write_csv_text(FILE *stream, const char *text)
     for (; *text; text++) {
         if (*text == '"')
             fputc('"', stream);
-        fputc(*text, stream);
+        /* CSV has no escapes, and often goes to a terminal. */
+        fputc(iscntrl((unsigned char)*text) && !strchr("\t\r\n", *text) ? '?' : *text, stream);
     }
     fputc('"', stream);
 }

@@ -17,7 +17,7 @@ run_bench = $(Q)case $$QB_MODEL in '~/'*) QB_MODEL=$$HOME/$${QB_MODEL\#??} ;; es
         $${QB_MODEL:+"--model=$$QB_MODEL"} $${QB_THREADS:+"--threads=$$QB_THREADS"}
 
 # Other goals go first: they would take CPUs from the measurement.
-bench: all | $(filter test lint peers,$(MAKECMDGOALS)) ## measure, check and plot: [MODEL=f.gguf] [THREADS=1,2] [QUICK=1] [RESULTS=dir]
+bench: all | $(filter test lint peers,$(MAKECMDGOALS)) ## measure, check, plot and report: [MODEL=f.gguf] [THREADS=1,2] [QUICK=1] [RESULTS=dir]
 	$(call run_bench,$(if $(QUICK),--quick))
 
 bench-full: all $(if $(value MODEL),,$(FULL_MODEL)) | $(filter test lint peers bench,$(MAKECMDGOALS)) ## the same on all 28 layers, with prompts of up to 2048 tokens
@@ -28,5 +28,5 @@ $(FULL_MODEL): | $(BUILD)/bin/quantbench
 	@mkdir -p $(@D)
 	$(Q)$(BUILD)/bin/quantbench synth $@ --layers 28 --vocabulary 151669
 
-plots: $(BUILD)/bin/quantbench | $(filter bench,$(MAKECMDGOALS)) ## redraw and summarize the last run: [RESULTS=dir]
-	$(Q)$< plots -- "$$QB_RESULTS"
+plots: $(BUILD)/bin/quantbench | $(filter bench,$(MAKECMDGOALS)) ## write the last run's plots and report again: [RESULTS=dir]
+	$(Q)$< report -- "$$QB_RESULTS"

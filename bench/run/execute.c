@@ -1,5 +1,6 @@
-/* Running a benchmark program that lies beside this one. */
+/* Running a benchmark program. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -29,29 +30,28 @@ static void handle_signals(void (*handler)(int))
 }
 
 /* Returns 0, or an errno. */
-static int start(char *path, const char *const *arguments, pid_t *process)
+static int start(const char *path, const char *const *arguments, const char *log, pid_t *process)
 {
-    char *words[CLI_MAX_ITEMS] = {path};
+    char *words[RUN_MAX_ARGUMENTS + 2] = {(char *)path};
     for (size_t i = 0; arguments[i] && i + 2 < QB_COUNT(words); i++)
         words[i + 1] = (char *)arguments[i];
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    if (log)
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
+                                         0600);
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     int cause = posix_spawn(process, path, &actions, NULL, words, environ);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
 }
 
-int run_execute(enum run_program program, const char *const *arguments)
+int run_spawn(const char *path, const char *const *arguments, const char *log)
 {
-    char name[NAME_MAX], path[PATH_MAX];
-    snprintf(name, sizeof name, "quantbench-%s", run_programs[program]);
-    cli_program_path(name, path);
-
     pid_t process;
     int status = 0;
     handle_signals(pass_on);
-    int cause = start(path, arguments, &process);
+    int cause = start(path, arguments, log, &process);
     if (!cause) {
         child = process;
         if (interruption)
@@ -68,4 +68,12 @@ int run_execute(enum run_program program, const char *const *arguments)
     cli_note("%s %s: %s", cause ? "cannot run" : "lost", path,
              cause ? strerror(cause) : strsignal(WTERMSIG(status)));
     return CLI_BAD_INPUT;
+}
+
+int run_execute(enum run_program program, const char *const *arguments)
+{
+    char name[NAME_MAX], path[PATH_MAX];
+    snprintf(name, sizeof name, "quantbench-%s", run_programs[program]);
+    cli_program_path(name, path);
+    return run_spawn(path, arguments, NULL);
 }

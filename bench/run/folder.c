@@ -85,6 +85,8 @@ static void move_run(const char *from, const char *to)
     for (size_t i = 0; i < QB_FIGURE_COUNT; i++)
         move_if_there(run_join(from, qb_figures[i].file).text,
                       run_join(to, qb_figures[i].file).text);
+    move_if_there(run_join(from, RUN_REPORT).text, run_join(to, RUN_REPORT).text);
+    move_if_there(run_join(from, RUN_SUMMARY).text, run_join(to, RUN_SUMMARY).text);
 }
 
 static bool find_run_date(const char *folder, time_t *date)

@@ -1,4 +1,4 @@
-/* A whole run: the benchmark programs' result files in one folder, with plots and a summary.
+/* A whole run: the benchmark programs' result files in one folder.
  * These functions exit on bad input. */
 #ifndef QB_BENCH_RUN_RUN_H
 #define QB_BENCH_RUN_RUN_H
@@ -12,6 +12,9 @@
 /* "gemm" and the like: quantbench-NAME writes NAME.json. */
 enum run_program { RUN_GEMM, RUN_LOAD, RUN_MODEL, RUN_PROGRAM_COUNT };
 extern const char *const run_programs[RUN_PROGRAM_COUNT];
+
+#define RUN_REPORT "report.html"
+#define RUN_SUMMARY "summary.md"
 
 struct run_path {
     char text[PATH_MAX];
@@ -31,22 +34,18 @@ void run_abandon(const char *gathered);
 
 /* ---- Programs ---- */
 
-/* Runs quantbench-NAME with these arguments, which end with NULL. Its table goes to standard error,
- * and SIGINT and SIGTERM are passed on to it. Returns its exit status, or 128 plus such a signal.
- */
+enum { RUN_MAX_ARGUMENTS = 128 };
+
+/* Runs a program with these arguments, which end with NULL. All that it prints goes to the file
+ * `log`, or if that is NULL to standard error. SIGINT and SIGTERM are passed on to it. Returns its
+ * exit status, or 128 plus such a signal. */
+int run_spawn(const char *path, const char *const *arguments, const char *log);
+/* The same for the quantbench-NAME beside this program, with no log. */
 int run_execute(enum run_program program, const char *const *arguments);
 
-/* ---- Presenting results ---- */
+/* ---- Results ---- */
 
 /* Adds a result file, or those of a folder. */
 void run_read(struct qb_results *results, const char *path);
-
-/* Draws the plots into a folder and prints the summary. Returns the exit status. */
-int run_present(const struct qb_results *results, const char *folder);
-
-/* Returns how many cases were rejected. */
-size_t run_summarize(const struct qb_results *results);
-/* Its part on the whole model. */
-void run_summarize_model(const struct qb_results *results);
 
 #endif

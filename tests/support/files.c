@@ -53,7 +53,7 @@ static const char *with_parents(const char *name)
 const char *scratch_directory(const char *name)
 {
     const char *path = with_parents(name);
-    assert_int_equal(mkdir(path, 0777), 0);
+    assert_true(mkdir(path, 0777) == 0 || errno == EEXIST);
     return path;
 }
 

@@ -9,9 +9,10 @@ static void add_case(json_t *rows, const struct sample_run *run, const char *nam
 {
     bool rejected = run->rejected && strstr(name, run->rejected);
     for (size_t i = 0; i < (rejected ? 1 : QB_COUNT(round_factors)); i++) {
-        json_t *row = json_pack("{ss ss ss sf}", "run_name", name, "gate",
-                                rejected ? "rejected" : "passed", "time_unit", "us", "real_time",
-                                rejected ? 0 : 1e6 * seconds * round_factors[i]);
+        json_t *row =
+            json_pack("{ss ss ss sf}", "run_name", name, "gate", rejected ? "rejected" : "passed",
+                      "time_unit", "us", "real_time",
+                      rejected ? 0 : 1e6 * seconds * (1 + run->slowdown) * round_factors[i]);
         if (rejected)
             json_object_set_new(row, "error_message", json_string("element 7 is off"));
         json_object_update(row, keys);
@@ -53,6 +54,7 @@ static void add_products(json_t *rows, const struct sample_run *run, const char 
 static void add_load(json_t *rows, const struct sample_run *run, const char *policy, int threads,
                      double peak)
 {
+    peak *= 1 + run->heap_growth;
     add_case(rows, run, format_text("load/native/%s/threads:%d", policy, threads), 0.1,
              json_pack("{ss ss sb sf sf sf s[[ff][ff]]}", "backend", "native", "policy", policy,
                        "baseline", peak > 2, "floor_bytes", 1e6, "peak_ratio", peak,
@@ -74,8 +76,9 @@ static void add_pass(json_t *rows, const struct sample_run *run, const char *con
 static void write_rows(const char *path, const struct sample_run *run, json_t *rows)
 {
     json_t *file =
-        json_pack("{s{ss ss ss} so}", "context", "quantbench_format", "1", "cpu_model", "Test CPU",
-                  "model", run->model ? run->model : "sample.gguf", "benchmarks", rows);
+        json_pack("{s{ss ss ss ss* ss*} so}", "context", "quantbench_format", "1", "cpu_model",
+                  "Test CPU", "model", run->model ? run->model : "sample.gguf", "commit",
+                  run->commit, "date", run->date, "benchmarks", rows);
     assert_int_equal(json_dump_file(file, path, JSON_INDENT(1)), 0);
     json_decref(file);
 }

@@ -7,10 +7,12 @@
 /* On one thread and at 512 tokens, native does 100 GFLOP/s with Q8_0 and 50 with F16; one token
  * gets a fifth of that, and the peer half. Rounds take 1, 1.1 and 0.9 times the median. */
 struct sample_run {
-    int thread_counts;    /* 1, 2, 4, ... */
-    const char *peer;     /* a second backend, or NULL */
-    const char *model;    /* or NULL */
-    const char *rejected; /* cases whose name holds this are rejected; or NULL */
+    int thread_counts;            /* 1, 2, 4, ... */
+    const char *peer;             /* a second backend, or NULL */
+    const char *model;            /* or NULL */
+    const char *rejected;         /* cases whose name holds this are rejected; or NULL */
+    const char *commit, *date;    /* or NULL */
+    double slowdown, heap_growth; /* fractions added to every time and every heap ratio */
 };
 
 /* Writes gemm.json and load.json into a scratch folder, and returns its path. */

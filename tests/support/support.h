@@ -28,7 +28,7 @@ void check_contains(const char *text, const char *part, bool wanted, const char 
 const char *build_path(const char *name);
 /* `name` in a directory of this process's own, which is removed at exit. Creates nothing. */
 const char *scratch_path(const char *name);
-/* The same, created with its parents as an empty directory. */
+/* The same, created with its parents as a directory. */
 const char *scratch_directory(const char *name);
 /* The same, created with its parents as a file of these bytes. */
 const char *scratch_file(const char *name, const void *bytes, size_t size);

@@ -1,0 +1,99 @@
+/* quantbench report: the page, the summary and the plots of results that exist. */
+#include "bench/report/report.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "bench/cli/flags.h"
+#include "bench/commands/commands.h"
+#include "bench/run/run.h"
+
+static bool is_folder(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
+static bool same_context(const struct qb_results *a, const struct qb_results *b, const char *key)
+{
+    return strcmp(qb_results_context(a, key), qb_results_context(b, key)) == 0;
+}
+
+/* As load.json does after gemm.json: another program's cases, of the same machine and commit. */
+static bool continues_run(const struct qb_results *run, const struct qb_results *file)
+{
+    bool continues = same_context(run, file, "cpu_model") && same_context(run, file, "commit");
+    size_t program = file->count ? strcspn(file->cases[0].name, "/") + 1 : 0;
+    for (size_t i = 0; continues && program && i < run->count; i++)
+        continues = strncmp(run->cases[i].name, file->cases[0].name, program) != 0;
+    return continues;
+}
+
+/* After its folder, or a file's folder and name, so that a shared report shows no whole path. */
+static void name_run(struct report_runs *runs, const char *path)
+{
+    char resolved[PATH_MAX];
+    const char *full = realpath(path, resolved) ? resolved : path, *name = full + strlen(full);
+    for (int slashes = is_folder(path) ? 1 : 2; name > full; name--)
+        if (name[-1] == '/' && --slashes == 0)
+            break;
+    snprintf(runs->names[runs->count], sizeof *runs->names, "%zu: %.200s", runs->count + 1, name);
+}
+
+static void read_runs(struct report_runs *runs, char **paths, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct qb_results *next = &runs->results[runs->count];
+        run_read(next, paths[i]);
+        if (i && !is_folder(paths[i]) && !is_folder(paths[i - 1]) &&
+            continues_run(next - 1, next)) {
+            struct qb_error error;
+            if (!qb_results_merge(next - 1, next, &error))
+                cli_die("%s", error.message);
+        } else {
+            name_run(runs, paths[i]);
+            runs->count++;
+        }
+    }
+}
+
+int command_report(int argc, char **argv)
+{
+    const char *output = NULL;
+    const struct cli_flag flags[] = {
+        {"--output", "-o", "DIR",
+         "where the report goes (default, for one run: beside its results)", &output},
+        {0},
+    };
+    size_t count = cli_parse(
+        &(struct cli_command){
+            .usage = "quantbench report RUN... [-o DIR]",
+            .summary = "Writes report.html, summary.md and the plots. A run is its folder, or its "
+                       "result files.\nSeveral runs, of several machines or commits, stand side by "
+                       "side.",
+            .flags = flags,
+            .examples = "quantbench report results/latest\n"
+                        "quantbench report gemm.json load.json -o page\n"
+                        "quantbench report x86 arm -o fleet",
+            .min_operands = 1,
+            .max_operands = REPORT_MAX_RUNS},
+        argc, argv);
+
+    struct report_runs runs = {.results = cli_allocate(count, sizeof *runs.results),
+                               .names = cli_allocate(count, sizeof *runs.names)};
+    read_runs(&runs, argv + 1, count);
+    if (!output && runs.count > 1)
+        cli_die("%zu runs need a folder for their report: -o DIR", runs.count);
+    struct run_path first = run_join(argv[1], "");
+    const char *folder = output ? output : is_folder(argv[1]) ? argv[1] : dirname(first.text);
+    run_make_folder(folder);
+    int status = report_write(&runs, folder);
+
+    for (size_t i = 0; i < runs.count; i++)
+        qb_results_free(&runs.results[i]);
+    free(runs.results);
+    free(runs.names);
+    return status;
+}

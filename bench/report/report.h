@@ -1,0 +1,57 @@
+/* Results for people: the summary on the terminal, report.html and summary.md. Each section is
+ * added to a document, which is then written in any of the three forms. */
+#ifndef QB_BENCH_REPORT_REPORT_H
+#define QB_BENCH_REPORT_REPORT_H
+
+#include <limits.h>
+
+#include "plots/document.h"
+#include "plots/results.h"
+
+enum { REPORT_MAX_RUNS = 100 };
+
+struct report_runs {
+    size_t count;
+    struct qb_results *results;
+    char (*names)[NAME_MAX + 1]; /* needed only if there are several runs */
+};
+
+/* Writes the plots and both files into a folder that exists, and prints the answers. Returns the
+ * exit status, or exits if a file cannot be written. */
+int report_write(const struct report_runs *runs, const char *folder);
+
+/* ---- Sections about one run ---- */
+
+/* The recommendation, int8 against f16, the peers, the heap and the rejections. */
+void report_answers(struct qb_document *document, const struct qb_results *results);
+void report_model(struct qb_document *document, const struct qb_results *results);
+void report_gemm(struct qb_document *document, const struct qb_results *results);
+/* A row for every case. */
+void report_cases(struct qb_document *document, const struct qb_results *results);
+/* Reasons to distrust the times. `who` starts each warning. */
+void report_noise(struct qb_document *document, const struct qb_results *results, const char *who);
+
+/* ---- Tables with a column for each run ---- */
+
+/* Adds a run's facts to an object of strings, each under the heading of its row. */
+typedef void report_describer(json_t *facts, const struct qb_results *results);
+report_describer report_model_headlines, report_gemm_headlines, report_machine;
+
+/* `describers` ends with NULL. */
+void report_side_by_side(struct qb_document *document, const char *caption,
+                         const struct report_runs *runs, report_describer *const *describers);
+/* The answers in brief. */
+void report_headlines(struct qb_document *document, const struct report_runs *runs);
+/* Takes both strings over. */
+void report_fact(json_t *facts, json_t *heading, json_t *value);
+
+/* ---- Shared wording ---- */
+
+/* The number, or why there is none. */
+struct report_number {
+    char text[32];
+};
+struct report_number report_number(enum qb_outcome outcome, double value, int decimals);
+size_t report_count(const struct qb_results *results, enum qb_outcome outcome);
+
+#endif

@@ -1,0 +1,110 @@
+#include "plots/document.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_TEXT = 4096 };
+
+/* The length of the printable UTF-8 character at `text`, or 0 if there is none. */
+static size_t printable_length(const char *text)
+{
+    unsigned char lead = (unsigned char)text[0], next = (unsigned char)text[1];
+    if (lead < 0x80)
+        return lead >= ' ' && lead != 0x7F;
+    size_t length = strnlen(text, lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4);
+    json_t *valid = json_stringn(text, length);
+    json_decref(valid);
+    return valid && !(lead == 0xC2 && next < 0xA0) ? length : 0;
+}
+
+static json_t *clean_text(const char *text)
+{
+    char clean[3 * MAX_TEXT + 8], *end = clean;
+    for (const char *at = text; *at && at < text + MAX_TEXT;) {
+        size_t length = printable_length(at);
+        end = length ? mempcpy(end, at, length) : stpcpy(end, "\uFFFD");
+        at += length ? length : 1;
+    }
+    return json_stringn(clean, (size_t)(end - clean));
+}
+
+QB_PRINTF(1, 0) static json_t *clean_format(const char *format, va_list arguments)
+{
+    char text[MAX_TEXT];
+    vsnprintf(text, sizeof text, format, arguments);
+    return clean_text(text);
+}
+
+struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind kind,
+                              const char *format, ...)
+{
+    struct qb_block *block = malloc(sizeof *block);
+    if (!block)
+        abort();
+    va_list arguments;
+    va_start(arguments, format);
+    *block = (struct qb_block){.kind = kind,
+                               .text = clean_format(format, arguments),
+                               .cells = json_array(),
+                               .alignments = json_array()};
+    va_end(arguments);
+    *(document->last ? &document->last->next : &document->first) = block;
+    document->last = block;
+    return block;
+}
+
+void qb_document_free(struct qb_document *document)
+{
+    for (struct qb_block *block = document->first, *next; block; block = next) {
+        next = block->next;
+        json_decref(block->text);
+        json_decref(block->cells);
+        json_decref(block->alignments);
+        free(block->svg);
+        free(block);
+    }
+    *document = (struct qb_document){0};
+}
+
+void qb_add_column(struct qb_block *table, enum qb_alignment alignment, const char *heading)
+{
+    json_array_append_new(table->alignments, json_integer(alignment));
+    json_array_append_new(table->cells, clean_text(heading));
+}
+
+void qb_add_columns(struct qb_block *table, const char *headings)
+{
+    for (const char *at = headings;; at++) {
+        bool right = *at == '>';
+        at += right;
+        int length = (int)strcspn(at, "|");
+        json_array_append_new(table->alignments, json_integer(right ? QB_RIGHT : QB_LEFT));
+        qb_add_cell(table, "%.*s", length, at);
+        at += length;
+        if (!*at)
+            return;
+    }
+}
+
+void qb_add_cell(struct qb_block *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_array_append_new(table->cells, clean_format(format, arguments));
+    va_end(arguments);
+}
+
+size_t qb_row_count(const struct qb_block *table)
+{
+    return qb_column_count(table) ? json_array_size(table->cells) / qb_column_count(table) : 0;
+}
+
+const char *qb_cell_text(const struct qb_block *table, size_t row, size_t column)
+{
+    return json_string_value(json_array_get(table->cells, row * qb_column_count(table) + column));
+}
+
+bool qb_is_right_aligned(const struct qb_block *table, size_t column)
+{
+    return json_integer_value(json_array_get(table->alignments, column)) == QB_RIGHT;
+}

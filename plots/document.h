@@ -1,0 +1,68 @@
+/* A page of text, tables and pictures, built once and written as HTML, Markdown or plain text.
+ *
+ * Whatever a text holds, it stays text: control characters and bytes that are not UTF-8 are
+ * replaced as it is added, and each writer escapes its own markup. */
+#ifndef QB_PLOTS_DOCUMENT_H
+#define QB_PLOTS_DOCUMENT_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "kernels/error.h"
+
+enum qb_block_kind {
+    QB_TITLE,
+    QB_HEADING,
+    QB_SUBHEADING,
+    QB_PARAGRAPH,
+    QB_ANSWER, /* a paragraph that stands out */
+    QB_WARNING,
+    QB_TABLE,
+    QB_FOLDED_TABLE, /* only in HTML, behind its caption */
+    QB_PICTURE,      /* only in HTML; neighbours stand side by side */
+    QB_BREAK,        /* between two rows of pictures */
+};
+
+enum qb_alignment { QB_LEFT, QB_RIGHT };
+
+struct qb_block {
+    struct qb_block *next;
+    enum qb_block_kind kind;
+    json_t *text; /* a table's or a picture's caption */
+    /* A table's headings, then its rows, one cell after another. */
+    json_t *cells, *alignments;
+    char *svg;
+};
+
+/* Starts zeroed. */
+struct qb_document {
+    struct qb_block *first, *last;
+};
+
+struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind kind,
+                              const char *format, ...) QB_PRINTF(3, 4);
+void qb_document_free(struct qb_document *document);
+
+/* Headings between bars, with '>' before those of numbers: "Policy|>Peak heap". */
+void qb_add_columns(struct qb_block *table, const char *headings);
+void qb_add_column(struct qb_block *table, enum qb_alignment alignment, const char *heading);
+/* Cells fill each row from the left. A table without rows is not written. */
+void qb_add_cell(struct qb_block *table, const char *format, ...) QB_PRINTF(2, 3);
+
+void qb_write_html(FILE *stream, const struct qb_document *document);
+void qb_write_markdown(FILE *stream, const struct qb_document *document);
+void qb_write_plain(FILE *stream, const struct qb_document *document);
+
+/* ---- For the writers ---- */
+
+static inline size_t qb_column_count(const struct qb_block *table)
+{
+    return json_array_size(table->alignments);
+}
+
+/* With the headings, which are row 0. */
+size_t qb_row_count(const struct qb_block *table);
+const char *qb_cell_text(const struct qb_block *table, size_t row, size_t column);
+bool qb_is_right_aligned(const struct qb_block *table, size_t column);
+
+#endif

@@ -1,0 +1,113 @@
+/* A document as one page that loads nothing and runs nothing. */
+#include <ctype.h>
+#include <string.h>
+
+#include "plots/document.h"
+#include "plots/embed.h"
+
+extern const char qb_report_style[];
+QB_EMBED(qb_report_style, "plots/report.css");
+
+static void write_text(FILE *stream, const char *text)
+{
+    for (; *text; text++) {
+        const char *entity = *text == '<'   ? "&lt;"
+                             : *text == '>' ? "&gt;"
+                             : *text == '&' ? "&amp;"
+                             : *text == '"' ? "&quot;"
+                                            : NULL;
+        if (entity)
+            fputs(entity, stream);
+        else
+            fputc(*text, stream);
+    }
+}
+
+static void write_element(FILE *stream, const char *tag, const char *class, const char *text)
+{
+    fprintf(stream, "<%s%s%s%s>", tag, *class ? " class=\"" : "", class, *class ? "\"" : "");
+    write_text(stream, text);
+    fprintf(stream, "</%s>", tag);
+}
+
+static void write_row(FILE *stream, const struct qb_block *table, size_t row)
+{
+    static const char *const classes[2][2] = {{"", "rejected"}, {"right", "right rejected"}};
+    fputs("<tr>", stream);
+    for (size_t column = 0; column < qb_column_count(table); column++) {
+        const char *text = qb_cell_text(table, row, column);
+        bool rejected = strncmp(text, "REJECTED", strlen("REJECTED")) == 0;
+        write_element(stream, row ? "td" : "th",
+                      classes[qb_is_right_aligned(table, column)][rejected], text);
+    }
+    fputs("</tr>\n", stream);
+}
+
+static void write_table(FILE *stream, const struct qb_block *table)
+{
+    bool folded = table->kind == QB_FOLDED_TABLE;
+    if (qb_row_count(table) < 2)
+        return;
+    fputs(folded ? "<details>" : "", stream);
+    write_element(stream, folded ? "summary" : "p", folded ? "" : "caption",
+                  json_string_value(table->text));
+    fputs("\n<div class=\"scroll\"><table><thead>", stream);
+    for (size_t row = 0; row < qb_row_count(table); row++) {
+        write_row(stream, table, row);
+        fputs(row ? "" : "</thead><tbody>\n", stream);
+    }
+    fprintf(stream, "</tbody></table></div>%s", folded ? "</details>" : "");
+}
+
+/* As an image, not inline: gnuplot gives the parts of every plot the same ids. */
+static void write_picture(FILE *stream, const struct qb_block *picture)
+{
+    fputs("<figure>", stream);
+    write_element(stream, "figcaption", "", json_string_value(picture->text));
+    fputs("<img alt=\"", stream);
+    write_text(stream, json_string_value(picture->text));
+    fputs("\" src=\"data:image/svg+xml,", stream);
+    for (const unsigned char *at = (const unsigned char *)picture->svg; *at; at++) {
+        if (isalnum(*at) || strchr(" '(),-./:;=_", *at))
+            fputc(*at, stream);
+        else
+            fprintf(stream, "%%%02X", *at);
+    }
+    fputs("\"></figure>", stream);
+}
+
+static bool is_picture(const struct qb_block *block)
+{
+    return block && block->kind == QB_PICTURE;
+}
+
+void qb_write_html(FILE *stream, const struct qb_document *document)
+{
+    static const char *const elements[][2] = {
+        [QB_TITLE] = {"h1", ""},    [QB_HEADING] = {"h2", ""},     [QB_SUBHEADING] = {"h3", ""},
+        [QB_PARAGRAPH] = {"p", ""}, [QB_ANSWER] = {"p", "answer"}, [QB_WARNING] = {"p", "warning"},
+    };
+    fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\" "
+          "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n",
+          stream);
+    write_element(stream, "title", "",
+                  document->first ? json_string_value(document->first->text) : "");
+    fprintf(stream, "\n<style>\n%s</style></head><body>\n", qb_report_style);
+    for (const struct qb_block *block = document->first, *previous = NULL; block;
+         previous = block, block = block->next) {
+        if (is_picture(block)) {
+            fputs(is_picture(previous) ? "" : "<div class=\"pictures\">", stream);
+            write_picture(stream, block);
+            fputs(is_picture(block->next) ? "" : "</div>", stream);
+        } else if (block->kind == QB_TABLE || block->kind == QB_FOLDED_TABLE) {
+            write_table(stream, block);
+        } else if (block->kind != QB_BREAK) {
+            write_element(stream, elements[block->kind][0], elements[block->kind][1],
+                          json_string_value(block->text));
+        }
+        fputc('\n', stream);
+    }
+    fputs("</body></html>\n", stream);
+}

@@ -1,0 +1,150 @@
+/* quantbench compare, on result files and on scripts that stand in for builds. */
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "tests/support/sample_run.h"
+
+static const char *old_run(void)
+{
+    return write_sample_run("old", (struct sample_run){.thread_counts = 1});
+}
+
+static struct run compare_with(struct sample_run new, const char *flag)
+{
+    new.thread_counts = new.thread_counts ? new.thread_counts : 1;
+    return RUN("quantbench", "compare", old_run(), write_sample_run("new", new), flag);
+}
+
+static void rejections_and_vanished_cases_fail(void **unused)
+{
+    (void)unused;
+    struct run run = compare_with((struct sample_run){.thread_counts = 2}, NULL);
+    assert_status(run, 0);
+    assert_contains(run.out, "1.000x the time of OLD (geometric mean of 33 cases)");
+    assert_lacks(run.out, "Warning");
+    run = RUN("quantbench", "compare", scratch_path("new"), old_run());
+    assert_status(run, 1);
+    assert_contains(run.out, "FAILED: 33 regressions");
+    assert_contains(run.out, "vanished");
+
+    run = compare_with((struct sample_run){.rejected = "load/native/f32"}, "--markdown");
+    assert_status(run, 1);
+    assert_contains(run.out, "| load/native/f32/threads:1 | REJECTED: element 7 is off |");
+    run = RUN("quantbench", "compare", scratch_path("new"), scratch_path("new"));
+    assert_status(run, 0);
+    assert_contains(run.out, "still rejected");
+}
+
+static void the_heap_may_not_grow(void **unused)
+{
+    (void)unused;
+    assert_status(compare_with((struct sample_run){.heap_growth = 0.015}, NULL), 0);
+    assert_status(compare_with((struct sample_run){.heap_growth = -0.5}, NULL), 0);
+    struct run run = compare_with((struct sample_run){.heap_growth = 0.05}, NULL);
+    assert_status(run, 1);
+    assert_contains(run.out, "peak_ratio grew from 0.200 to 0.210");
+    assert_status(compare_with((struct sample_run){.heap_growth = 0.05}, "--max-heap-growth=6%"),
+                  0);
+}
+
+static void stored_times_advise_unless_there_is_a_limit(void **unused)
+{
+    (void)unused;
+    const struct sample_run slower = {.slowdown = 0.2, .model = "other.gguf"};
+    struct run run = compare_with(slower, NULL);
+    assert_status(run, 0);
+    assert_contains(run.out, "slower by 20%");
+    assert_contains(run.out, "Warning: the models' names differ: 'sample.gguf', then 'other.gguf'");
+    assert_status(compare_with(slower, "--max-slowdown=0.1"), 1);
+    assert_status(compare_with(slower, "--max-slowdown=10%"), 1);
+    assert_status(compare_with(slower, "--max-slowdown=25%"), 0);
+}
+
+static void a_resaved_file_gives_the_same_answer(void **unused)
+{
+    (void)unused;
+    const char *old = format_text("%s/gemm.json", old_run());
+    write_sample_run("new", (struct sample_run){.thread_counts = 1, .slowdown = 0.2});
+    const char *new = scratch_path("new/gemm.json");
+    struct run before = RUN("quantbench", "compare", old, new, "--max-slowdown=0.1");
+    assert_status(RUN("sed", "-i", "s/^ */\\t/; s/$/\\r/; 1s/^/\\xEF\\xBB\\xBF/", new), 0);
+    struct run after = RUN("quantbench", "compare", old, new, "--max-slowdown=0.1");
+    assert_status(after, 1);
+    assert_string_equal(after.out, before.out);
+    assert_refused(RUN("quantbench", "compare", old, scratch_text("cut.json", "{\"a")), "damaged");
+    assert_refused(RUN("quantbench", "compare", old, scratch_path("none")), "No such file");
+    assert_refused(RUN("quantbench", "compare", old, build_path(".")), "give two builds");
+    assert_refused(RUN("quantbench", "compare", old, old, "--max-slowdown=x%"), "--max-slowdown");
+}
+
+/* A build that copies `usual`'s results, but `odd`'s where `when` holds for its run number $n. */
+static const char *fake_build(const char *name, struct sample_run usual, const char *when,
+                              struct sample_run odd)
+{
+    usual.thread_counts = odd.thread_counts = 1;
+    const char *script = format_text(
+        "#!/bin/sh\necho \"%s $*\" >>'%s'\necho >>\"$0.runs\"\nn=$(wc -l <\"$0.runs\")\nfrom='%s'\n"
+        "if %s; then from='%s'; fi\nuntil [ \"$1\" = --benchmark_out ]; do shift; done\n"
+        "cp \"$from/gemm.json\" \"$2\"\n",
+        name, scratch_path("calls"), write_sample_run(format_text("%s/usual", name), usual), when,
+        write_sample_run(format_text("%s/odd", name), odd));
+    const char *program = scratch_text(format_text("%s/bin/quantbench-gemm", name), script);
+    assert_int_equal(chmod(program, 0755), 0);
+    return scratch_path(name);
+}
+
+static struct run race(const char *new)
+{
+    const char *old = fake_build("base", (struct sample_run){0}, "false", (struct sample_run){0});
+    scratch_text("calls", "");
+    return RUN("quantbench", "compare", old, new, "--", "--threads", "1");
+}
+
+static void builds_fail_on_a_steady_slowdown_but_not_on_noise(void **unused)
+{
+    (void)unused;
+    const struct sample_run same = {0}, slow = {.slowdown = 0.15}, wild = {.slowdown = 3};
+    struct run run = race(fake_build("noisy", same, "[ $n -le 2 ]", wild));
+    assert_status(run, 0);
+    assert_contains(run.err, "round 8 of at most 40: 0 of 28");
+    assert_string_equal(
+        RUN("sh", "-c", "head -4 \"$0\" | cut -c1 | xargs", scratch_path("calls")).out,
+        "b n n b\n");
+    assert_contains(read_file(scratch_path("calls"), NULL), "--threads 1 ");
+
+    run = race(fake_build("slow", slow, "[ $n = 2 ]", same));
+    assert_status(run, 1);
+    assert_contains(run.out, "slower after 10 rounds: time 1.13x");
+
+    run = race(fake_build("moody", same, "[ $((n % 2)) = 0 ]", slow));
+    assert_status(run, 0);
+    assert_contains(run.out, "undecided after 40 rounds");
+}
+
+static void builds_that_go_wrong_late_are_caught(void **unused)
+{
+    (void)unused;
+    const struct sample_run same = {0}, wrong = {.rejected = "F32/act:f32/M:1/N:1024"};
+    struct run run = race(fake_build("late", same, "[ $n = 3 ]", wrong));
+    assert_status(run, 1);
+    assert_contains(run.out, "NEW passed at first, but not in round 3: element 7 is off");
+    assert_contains(read_file(scratch_path("calls"), NULL), "filter=^(gemm/native/Q4_0/");
+
+    assert_refused(race(fake_build("broken", same, "echo no such type; exit 2", same)),
+                   "failed: no such type");
+    assert_status(race(fake_build("stopped", same, "kill $PPID; exec sleep 60", same)),
+                  128 + SIGTERM);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rejections_and_vanished_cases_fail),
+        cmocka_unit_test(the_heap_may_not_grow),
+        cmocka_unit_test(stored_times_advise_unless_there_is_a_limit),
+        cmocka_unit_test(a_resaved_file_gives_the_same_answer),
+        cmocka_unit_test(builds_fail_on_a_steady_slowdown_but_not_on_noise),
+        cmocka_unit_test(builds_that_go_wrong_late_are_caught),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
