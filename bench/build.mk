@@ -10,3 +10,4 @@ $(BUILD)/bin/%: $(BUILD)/obj/bench/%.o $(ARCHIVES)
 	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
 
 include bench/cli/build.mk bench/compare/build.mk bench/load/build.mk bench/model/build.mk bench/run/build.mk
+include bench/install/build.mk

@@ -1,5 +1,8 @@
 # Results name the commit that measured them. The stamp is rewritten only when that changes.
-COMMIT := $(or $(shell git describe --always --dirty --abbrev=12 --exclude '*' 2>/dev/null),unknown)
+# In a tarball, `git archive` has filled in the next line.
+ARCHIVED_COMMIT = $Format:%H$
+COMMIT := $(or $(shell echo '$(value ARCHIVED_COMMIT)' | grep -Eo '^[0-9a-f]{12}' || \
+                       git describe --always --dirty --abbrev=12 --exclude '*' 2>/dev/null),unknown)
 FLAGS_bench/cli/session.c := -DQB_COMMIT='"$(COMMIT)"'
 
 $(call objects,bench/cli/session.c): $(BUILD)/obj/commit

@@ -19,11 +19,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
 #define LB_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 struct lb_suite;
 struct lb_case;
 struct json_t; /* jansson's */
+
+enum lb_phase { LB_WARMING_UP, LB_TIMING, LB_PROFILING_MEMORY };
 
 /* One call of a case's body. */
 struct lb_state {
@@ -33,7 +40,7 @@ struct lb_state {
     uint64_t iterations;  /* how many this call must run */
     unsigned repetition;  /* from 0; in a group, this is the round */
     uint64_t seed;        /* a function of the suite's seed and the case's name */
-    enum lb_phase { LB_WARMING_UP, LB_TIMING, LB_PROFILING_MEMORY } phase;
+    enum lb_phase phase;
     uint64_t left; /* private */
 };
 
@@ -251,5 +258,10 @@ struct lb_ratio_text {
     char text[96];
 };
 struct lb_ratio_text lb_format_ratio(struct lb_ratio ratio);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
 
 #endif
