@@ -13,12 +13,16 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: true
 
+defaults:
+  run:
+    shell: bash
+
 jobs:
   check:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     # clang-format and clang-tidy judge differently from one release to the next.
     container: debian:12
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - name: Install git and make
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git make
@@ -27,18 +31,89 @@ jobs:
         with:
           persist-credentials: false
 
-      - name: Lint, test and run a short benchmark
+      - name: Lint, and test every tier and under the sanitizers
         run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
           .ci/run
 
+  # To measure another machine, add its runner to the matrix.
+  measure:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {name: x86-64, runner: ubuntu-24.04}
+          - {name: arm64, runner: ubuntu-24.04-arm}
+    name: measure (${{ matrix.name }})
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    env:
+      RUN: results/${{ matrix.name }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+
+      - name: Test
+        id: test
+        run: make deps test
+
+      - name: Measure
+        run: make deps bench RESULTS="$RUN"
+
       # After a failure too: the results say what the gate rejected.
-      - name: Upload the plots and results
+      - name: Upload the results, plots and report
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
-          name: quantbench-results
-          path: |
-            results/latest/*.svg
-            results/latest/*.json
-          if-no-files-found: warn
+          name: run-${{ matrix.name }}
+          path: results/${{ matrix.name }}
+
+      - name: Check out the base branch
+        id: base
+        if: ${{ !cancelled() && steps.test.outcome == 'success' && github.event_name == 'pull_request' }}
+        uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: build/base
+          persist-credentials: false
+
+      # A whole run of the base shows vanished cases and the heap. Only builds that take turns on
+      # one machine can show a slow-down.
+      - name: Compare with the base branch
+        if: ${{ !cancelled() && steps.base.outcome == 'success' }}
+        run: |
+          make -C build/base deps all
+          build/base/build/bin/quantbench bench -o results/base || test $? = 1
+          status=0
+          build/bin/quantbench compare results/base "$RUN" --markdown | tee -a "$GITHUB_STEP_SUMMARY" || status=$?
+          build/bin/quantbench compare build/base build --markdown | tee -a "$GITHUB_STEP_SUMMARY" || status=$?
+          exit "$status"
+
+  report:
+    needs: measure
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: run-*
+          path: results/runs
+
+      # Status 1 is a rejection, which has already failed its own job.
+      - name: Merge the runners into one page
+        run: |
+          make deps all
+          mapfile -t runs < <(find results/runs -maxdepth 2 -name gemm.json -printf '%h\n' | sort)
+          build/bin/quantbench report "${runs[@]}" -o results/fleet || test $? = 1
+          cat results/fleet/summary.md >>"$GITHUB_STEP_SUMMARY"
+
+      - uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: results/fleet
