@@ -1,0 +1,48 @@
+/* docs/usage.md names every command and flag that the programs' help does. */
+#include <string.h>
+
+#include "tests/support/support.h"
+
+/* The word after each line's indent of two spaces, between `heading` and the next blank line. */
+static size_t check_list(const char *help, const char *heading, void (*check)(const char *word))
+{
+    size_t count = 0;
+    assert_contains(help, heading);
+    for (const char *line = strchr(strstr(help, heading), '\n') + 1; *line == ' ';
+         line = strchr(line, '\n') + 1) {
+        const char *word = line[2] == '-' ? strstr(line, "--") : line + 2;
+        if (*word != ' ') {
+            check(format_text("%.*s", (int)strcspn(word, " ,\n"), word));
+            count++;
+        }
+    }
+    return count;
+}
+
+static void check_mention(const char *word)
+{
+    const char *page = read_file("docs/usage.md", NULL);
+    if (!strstr(page, format_text("%s`", word)) && !strstr(page, format_text("`%s ", word)))
+        fail_msg("docs/usage.md lacks %s", word);
+}
+
+static void check_command(const char *name)
+{
+    check_mention(name);
+    struct run help = RUN("quantbench", name, "--help");
+    assert_status(help, 0);
+    assert_contains(help.out, "\nExamples:\n");
+    assert_true(check_list(help.out, "Flags:", check_mention) >= 2);
+}
+
+static void every_command_and_flag_is_documented(void **unused)
+{
+    (void)unused;
+    assert_true(check_list(RUN("quantbench", "--help").out, "Commands (", check_command) >= 12);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_command_and_flag_is_documented)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
