@@ -190,9 +190,9 @@ static void collect(struct job *job, struct pass *pass)
     const struct job_product *products = job_at(job, job->products_at);
     const float *hidden = job_at(job, job->hidden_at), *logits = job_at(job, job->logits_at);
     pass->job.times = job->times;
-    if (hidden)
+    if (job->hidden_at)
         memcpy(pass->hidden, hidden, job->tokens * job->shape.hidden * sizeof(float));
-    for (size_t t = 0; logits && t < job->head_tokens; t++)
+    for (size_t t = 0; job->logits_at && t < job->head_tokens; t++)
         memcpy(pass->logits + t * pass->logits_stride, logits + t * pass->head.n,
                pass->head.n * sizeof(float));
     for (size_t i = 0; pass->sampled && i < job->products; i++)

@@ -61,7 +61,8 @@ static float *row(const struct forward *f, size_t part, size_t token)
 static const float *vector_of(const struct forward *f, size_t layer, enum layer_vector vector)
 {
     const size_t *offsets = job_at(f->job, f->job->vectors_at);
-    return job_at(f->job, offsets[layer * LAYER_VECTORS + vector]);
+    const size_t offset = offsets[layer * LAYER_VECTORS + vector];
+    return offset ? job_at(f->job, offset) : NULL;
 }
 
 /* The job's next product. */

@@ -78,7 +78,7 @@ struct job {
 
 static inline void *job_at(struct job *job, size_t offset)
 {
-    return offset ? (char *)job + offset : NULL;
+    return (char *)job + offset;
 }
 
 #endif
