@@ -7,7 +7,8 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 VERSION := 0.1.0
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+# `make deps` may have yet to install the compiler.
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
 
 MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DEFAULT_GOAL := all
