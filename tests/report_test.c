@@ -89,11 +89,9 @@ static void a_peer_that_rounds_or_warns_is_flagged(void **unused)
     const char *folder =
         write_sample_run("peer", (struct sample_run){.thread_counts = 1, .peer = "ik"});
     assert_lacks(WITHOUT_GNUPLOT(folder).out, "Warning");
-    assert_status(RUN("sed", "-i",
-                      "/\"ik\"/{n;s/\"Q4_K\",/& \"weight_rounding\": \"int8\", \"warning\": \"no "
-                      "AVX\",/}",
-                      scratch_path("peer/gemm.json")),
-                  0);
+    const char *add_keys =
+        "/\"ik\"/{n;s/\"Q4_K\",/& \"weight_rounding\": \"int8\", \"warning\": \"no AVX\",/}";
+    assert_status(RUN("sed", "-i", add_keys, scratch_path("peer/gemm.json")), 0);
     assert_status(WITHOUT_GNUPLOT(folder), 0);
     const char *summary = file_in(folder, "summary.md");
     assert_int_equal(count_of(summary, "ik is not at its best: no AVX"), 1);
