@@ -19,7 +19,7 @@ $(foreach arch,$(filter-out $(ARCH),x86_64 aarch64),$(foreach source,$(TIER_SOUR
 $(BUILD)/lint/%.c.ok: %.c .clang-tidy | packages
 	$(call say,TIDY,$<)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(FLAGS_$<) $(TIDY_FLAGS_$<) 2>$@.log || { cat $@.log; false; }
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(filter-out -fno-schedule-insns,$(FLAGS_$<)) $(TIDY_FLAGS_$<) 2>$@.log || { cat $@.log; false; }
 	@touch $@
 
 $(call tidy_stamps,$(C_FILES)): $(filter %.h,$(C_FILES))

@@ -4,6 +4,9 @@ TIER_SOURCES_aarch64 := $(wildcard kernels/arm/*.c)
 # Tracking variables through unrolled kernels would double the time to compile them.
 TIER_FLAGS := $(if $(filter -g,$(CFLAGS)),-g1) $(if $(SANITIZE),-DQB_UNSPECIALISED)
 
+# gcc for Arm would hoist a tile's loads above its arithmetic, and run out of registers.
+TIER_FLAGS += $(if $(filter aarch64,$(ARCH)),$(if $(findstring clang,$(CC)),,-fno-schedule-insns))
+
 # Only a tier's own file is compiled for its instruction set.
 FLAGS_kernels/portable.c = $(TIER_FLAGS)
 FLAGS_kernels/x86/avx2.c = $(TIER_FLAGS) -mavx2 -mfma -mf16c

@@ -13,6 +13,11 @@ INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
     return a * b + c;
 }
 
+INLINE vf32 multiply_add_word(vf32 w, const uint8_t *x, size_t i, vf32 sum)
+{
+    return w * broadcast_f32(x + 4 * i) + sum;
+}
+
 INLINE vu32 load_u16(const uint8_t *from)
 {
     uint16_t halves __attribute__((vector_size(2 * LANES)));

@@ -115,7 +115,7 @@ struct qb_float_kernels {
     /* Keeps the multipliers full for `rounds` rounds, for the roofline. Returns how many operations
      * that was, a multiply-add counting two. */
     double (*peak)(size_t rounds);
-    /* Reads whole, aligned MiB as up to eight streams, prefetching `lookahead` bytes ahead. */
+    /* Reads whole, aligned MiB as up to 16 streams, prefetching `lookahead` bytes ahead. */
     void (*read)(const uint8_t *memory, size_t bytes, size_t streams, size_t lookahead);
 };
 

@@ -12,7 +12,7 @@ enum { MIB = 1 << 20, ROUNDS = 300000, READ_PER_THREAD = 16 * MIB };
 
 static const struct pattern {
     size_t streams, lookahead;
-} patterns[] = {{8, 0}, {8, 1024}, {4, 2048}};
+} patterns[] = {{16, 512}, {8, 512}, {4, 0}};
 
 enum { F32_PEAK = QB_COUNT(patterns), INT8_PEAK };
 

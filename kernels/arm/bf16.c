@@ -3,10 +3,10 @@
 
 enum { FLOAT_TOKENS = 5, FLOAT_PANELS = 1 };
 
-INLINE vf32 add_column(vf32 w, vf32 x, vf32 sum)
+INLINE vf32 add_column(vf32 w, const uint8_t *x, size_t i, vf32 sum)
 {
-    return (vf32)vbfdotq_f32((float32x4_t)sum, vreinterpretq_bf16_f32((float32x4_t)w),
-                             vreinterpretq_bf16_f32((float32x4_t)x));
+    BY_WORD(sum, "bfdot %0.4s, %1.8h, %2.2h", w, x, i);
+    return sum;
 }
 
 #include "kernels/simd/bf16_kernels.h"

@@ -20,6 +20,14 @@ INLINE dot dot_add(dot sum, vu32 w, vu32 x, bool eight_bits)
     return sum;
 }
 
+#define OWN_DOT_ADD_WORD
+INLINE dot dot_add_word(dot sum, vu32 w, const uint8_t *x, size_t i, bool eight_bits)
+{
+    (void)eight_bits;
+    BY_WORD(sum, "sdot %0.4s, %1.16b, %2.4b", w, x, i);
+    return sum;
+}
+
 INLINE vi32 dot_end(dot sum, bool eight_bits)
 {
     (void)eight_bits;

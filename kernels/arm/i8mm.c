@@ -20,8 +20,7 @@ INLINE vu32 expanded_word(uint32_t type, const struct run *run, size_t step)
 
 INLINE dot peak_step(dot sum, vu32 w, vu32 x)
 {
-    sum = vmmlaq_s32(sum, (int8x16_t)x, (int8x16_t)w);
-    RENEW(sum);
+    __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(w));
     return sum;
 }
 

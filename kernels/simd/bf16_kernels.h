@@ -55,7 +55,7 @@ static void gemv_bf16(struct qb_gemv_job *job)
                 UNROLL
                 for (size_t i = 0; i < STEP; i += 2)
                     sum = add_column(load_pair(job->panels[s], job->k, first + i, v),
-                                     broadcast_f32(job->x + 2 * (first + i)), sum);
+                                     job->x + 2 * first, i / 2, sum);
                 store_f32(&job->sums[s][v * LANES], load_f32(&job->sums[s][v * LANES]) + sum);
             }
         }

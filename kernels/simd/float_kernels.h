@@ -12,9 +12,9 @@ enum { RUN_COLUMNS = QB_RUN };
 
 #include "kernels/simd/float_tile.h"
 
-INLINE vf32 add_column(vf32 w, vf32 x, vf32 sum)
+INLINE vf32 add_column(vf32 w, const uint8_t *x, size_t i, vf32 sum)
 {
-    return multiply_add(w, x, sum);
+    return multiply_add_word(w, x, i, sum);
 }
 
 INLINE void pack_float_run(enum qb_activations activations, const float *x, uint8_t *out)

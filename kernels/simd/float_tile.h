@@ -13,7 +13,8 @@ enum {
     FLOAT_W_BYTES = RUN_COLUMNS * QB_CACHE_LINE, /* for each column, a line of 16 rows */
 };
 
-INLINE vf32 add_column(vf32 w, vf32 x, vf32 sum);
+/* sum + w * word i of x, which has whole groups of four words. */
+INLINE vf32 add_column(vf32 w, const uint8_t *x, size_t i, vf32 sum);
 
 /* One column of weights against one activation of each token. */
 INLINE void tile_float_column(size_t tokens, const uint8_t *x, const uint8_t *const *w, size_t i,
@@ -21,15 +22,17 @@ INLINE void tile_float_column(size_t tokens, const uint8_t *x, const uint8_t *co
 {
     vf32 weights[FLOAT_VECTORS];
     UNROLL
-    for (size_t v = 0; v < FLOAT_VECTORS; v++)
+    for (size_t v = 0; v < FLOAT_VECTORS; v++) {
         weights[v] = load_f32(w[v] + i * QB_CACHE_LINE);
+        RENEW(weights[v]);
+    }
     UNROLL
     for (size_t t = 0; t < tokens; t++) {
-        const vf32 activation = broadcast_f32(x + t * FLOAT_X_BYTES + i * sizeof(float));
         UNROLL
-        for (size_t v = 0; v < FLOAT_VECTORS; v++)
-            sums[t * FLOAT_VECTORS + v] =
-                add_column(weights[v], activation, sums[t * FLOAT_VECTORS + v]);
+        for (size_t v = 0; v < FLOAT_VECTORS; v++) {
+            vf32 *sum = &sums[t * FLOAT_VECTORS + v];
+            *sum = add_column(weights[v], x + t * FLOAT_X_BYTES, i, *sum);
+        }
     }
 }
 

@@ -64,17 +64,18 @@ INLINE void add_tile_step(struct scheme scheme, size_t tokens, const struct tile
     const size_t step = group->index * steps_of(scheme) / scheme.groups + i;
     vu32 weights[INT8_VECTORS];
     UNROLL
-    for (size_t v = 0; v < INT8_VECTORS; v++)
+    for (size_t v = 0; v < INT8_VECTORS; v++) {
         weights[v] = load(group->w[v] + step * QB_CACHE_LINE);
+        RENEW(weights[v]);
+    }
     UNROLL
     for (size_t t = 0; t < tokens; t++) {
         const uint8_t *x = group->x + t * x_bytes_of(scheme);
-        const vu32 activations = broadcast(x + 4 * step);
         UNROLL
         for (size_t v = 0; v < INT8_VECTORS; v++) {
             dot *sum = &sums[t * INT8_VECTORS + v];
-            *sum = dot_add(i ? *sum : begin_group(scheme, x, group->index), weights[v], activations,
-                           scheme.eight_bits);
+            *sum = dot_add_word(i ? *sum : begin_group(scheme, x, group->index), weights[v], x,
+                                step, scheme.eight_bits);
         }
     }
 }
@@ -107,8 +108,7 @@ INLINE vf32 gemv_int8_run(uint32_t type, const struct run *run, const uint8_t *x
         UNROLL
         for (size_t i = 0; i < steps; i++) {
             const size_t step = g * steps + i;
-            sum = dot_add(sum, weight_word(type, run, step), broadcast(x + 4 * step),
-                          scheme.eight_bits);
+            sum = dot_add_word(sum, weight_word(type, run, step), x, step, scheme.eight_bits);
         }
         total = end_group(scheme, x, g, dot_end(sum, scheme.eight_bits), run->scale[g],
                           weight_offset(type, run, g), total);

@@ -34,6 +34,14 @@ INLINE dot dot_begin(vu32 start);
 INLINE dot dot_add(dot sum, vu32 w, vu32 x, bool eight_bits);
 INLINE vi32 dot_end(dot sum, bool eight_bits);
 
+#ifndef OWN_DOT_ADD_WORD /* a tier that can multiply by one lane of a vector has its own */
+/* dot_add() with word i of a run of x. */
+INLINE dot dot_add_word(dot sum, vu32 w, const uint8_t *x, size_t i, bool eight_bits)
+{
+    return dot_add(sum, w, broadcast(x + 4 * i), eight_bits);
+}
+#endif
+
 INLINE uint8_t centre_of(uint32_t type)
 {
     const struct format format = format_of(type);

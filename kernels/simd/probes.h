@@ -27,7 +27,7 @@ static double f32_peak(size_t rounds)
 
 static void read_memory(const uint8_t *memory, size_t bytes, size_t streams, size_t lookahead)
 {
-    enum { STEP = 4 * QB_CACHE_LINE };
+    enum { STEP = QB_CACHE_LINE };
     /* Streams that lie a power of two apart would meet in the same banks of memory. */
     const size_t length = bytes / streams, skew = 37 * STEP;
     vu32 seen = {0};

@@ -24,6 +24,8 @@ enum { VECTOR_BYTES = 4 * LANES, PANEL_VECTORS = QB_PANEL_ROWS / LANES };
 
 /* a * b + c */
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c);
+/* w * float i of x + sum, for a tile. x has whole groups of four floats. */
+INLINE vf32 multiply_add_word(vf32 w, const uint8_t *x, size_t i, vf32 sum);
 /* LANES adjacent 16-bit numbers, at any alignment, to and from lanes. */
 INLINE vu32 load_u16(const uint8_t *from);
 INLINE vf32 load_f16(const uint8_t *from);

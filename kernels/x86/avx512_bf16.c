@@ -4,9 +4,9 @@
 
 enum { FLOAT_TOKENS = 8, FLOAT_PANELS = 2 };
 
-INLINE vf32 add_column(vf32 w, vf32 x, vf32 sum)
+INLINE vf32 add_column(vf32 w, const uint8_t *x, size_t i, vf32 sum)
 {
-    return _mm512_dpbf16_ps(sum, (__m512bh)w, (__m512bh)x);
+    return _mm512_dpbf16_ps(sum, (__m512bh)w, (__m512bh)broadcast(x + 4 * i));
 }
 
 #include "kernels/simd/bf16_kernels.h"

@@ -5,7 +5,7 @@
 #include "kernels/x86/vector.h"
 
 #define DOT_KIND DOT_UNSIGNED_INT32
-typedef integers dot; /* the instruction's own type, or gcc copies a sum at every step */
+typedef vi32 dot; /* the instruction's own type, or gcc copies a sum at every step */
 
 INLINE dot dot_begin(vu32 start)
 {
@@ -15,7 +15,7 @@ INLINE dot dot_begin(vu32 start)
 INLINE dot dot_add(dot sum, vu32 w, vu32 x, bool eight_bits)
 {
     (void)eight_bits;
-    sum = DPBUSD(sum, (integers)w, (integers)x);
+    sum = (dot)DPBUSD((integers)sum, (integers)w, (integers)x);
     RENEW(sum);
     return sum;
 }

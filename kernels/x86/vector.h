@@ -20,9 +20,25 @@ typedef __m256i half_vector;
 enum { REGISTERS = 32 };
 #endif
 
+/* Adds to `sum` where it is, by an instruction spelled out. Given the intrinsic, gcc moves a tile's
+ * sums from register to register, and spills some. */
+#ifdef QB_EMULATED
+#define IN_PLACE(sum, instruction, a, b, otherwise) ((sum) = (otherwise))
+#else
+#define IN_PLACE(sum, instruction, a, b, otherwise) \
+    __asm__ volatile(instruction : "+v"(sum) : "v"(a), "v"(b))
+#endif
+
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
 {
     return MM(fmadd_ps)(a, b, c);
+}
+
+INLINE vf32 multiply_add_word(vf32 w, const uint8_t *x, size_t i, vf32 sum)
+{
+    const vf32 word = broadcast_f32(x + 4 * i);
+    IN_PLACE(sum, "vfmadd231ps %2, %1, %0", w, word, multiply_add(w, word, sum));
+    return sum;
 }
 
 INLINE half_vector load_half_vector(const uint8_t *from)
