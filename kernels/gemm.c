@@ -214,15 +214,13 @@ bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, co
 
     const size_t strips = qb_divide_up(n, strip_rows(kernel, m));
     struct team team = {
-        .product = {kernel,
-                    weights,
-                    m,
-                    n,
-                    k,
-                    qb_divide_up(k, QB_RUN) * kernel->method.x_bytes,
-                    y,
-                    {0},
-                    {{0}}},
+        .product = {.kernel = kernel,
+                    .weights = weights,
+                    .m = m,
+                    .n = n,
+                    .k = k,
+                    .token_bytes = qb_divide_up(k, QB_RUN) * kernel->method.x_bytes,
+                    .y = y},
         .x = x,
     };
     if (weights->layout == QB_LAYOUT_NBITS)
