@@ -26,7 +26,7 @@ static double parse_fraction(const char *flag, const char *text, double otherwis
     size_t length = strlen(text);
     if (length < 2 || length > sizeof number || text[length - 1] != '%')
         return cli_number(flag, text, 0, 1000);
-    snprintf(number, length, "%s", text);
+    snprintf(number, sizeof number, "%.*s", (int)length - 1, text);
     return cli_number(flag, number, 0, 100000) / 100;
 }
 
