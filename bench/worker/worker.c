@@ -32,7 +32,7 @@ static char **environment_for(const struct worker *worker)
     char **copy = cli_allocate(count + 2, sizeof *copy), libraries[PATH_MAX + 8];
     snprintf(libraries, sizeof libraries, "%s.libs", worker->path);
     const char *own = access(libraries, X_OK) == 0 ? libraries : "";
-    const char *inherited = getenv(variable) ? getenv(variable) : "";
+    const char *given = getenv(variable), *inherited = given ? given : "";
     if (asprintf(&copy[0], "%s=%s%s%s", variable, own, *own && *inherited ? ":" : "", inherited) <
         0)
         cli_die("out of memory");

@@ -1,7 +1,7 @@
 /* The dot-product extension: Cortex-A55 and A76, Neoverse N1, Apple's M1. */
 #include "kernels/arm/dot_sdot.h"
 
-enum { INT8_TOKENS = 4, INT8_PANELS = 1 };
+enum { INT8_TOKENS = 3, INT8_PANELS = 1 };
 
 #include "kernels/simd/int8_kernels.h"
 

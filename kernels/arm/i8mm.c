@@ -6,7 +6,7 @@
 #include "kernels/arm/dot_sdot.h"
 
 #define OWN_INTERLEAVE
-enum { INT8_TOKENS = 4, INT8_PANELS = 1, PEAK_PRODUCTS = 2 * 2 * 8 };
+enum { INT8_TOKENS = 2, INT8_PANELS = 1, PEAK_PRODUCTS = 2 * 2 * 8 };
 
 #include "kernels/simd/int8_kernels.h"
 

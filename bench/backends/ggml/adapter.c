@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bench/backends/ggml/flavour.h"
+#include "kernels/cpu.h"
 #include "kernels/memory.h"
 
 #ifndef QB_IK
@@ -37,9 +38,18 @@ struct prepared {
     char kernel[64];
 };
 
+unsigned adapter_features(void)
+{
+    return flavour_arm_features() | (ggml_cpu_has_avx2() ? QB_CPU_AVX2 : 0U) |
+           (ggml_cpu_has_avx_vnni() ? QB_CPU_AVX_VNNI : 0U) |
+           (ggml_cpu_has_avx512() ? QB_CPU_AVX512 : 0U) |
+           (ggml_cpu_has_avx512_vnni() ? QB_CPU_AVX512_VNNI : 0U) |
+           (ggml_cpu_has_avx512_bf16() ? QB_CPU_AVX512_BF16 : 0U);
+}
+
 static enum qb_status adapter_open(const struct qb_host *host, void **out)
 {
-    const unsigned built_for = flavour_features();
+    const unsigned built_for = adapter_features();
     if ((built_for & backend_allowed_features(host)) != built_for)
         return backend_unsupported(
             host, "%s is built for %s: for a lower tier, run `make peers ISA=avx2`", flavour_name,
@@ -182,9 +192,9 @@ static void adapter_describe(void *handle, size_t m, struct qb_plan *plan)
     const struct prepared *prepared = handle;
     plan->needs_source = !prepared->repacked && !prepared->aligned;
     plan->kernel = prepared->kernel;
-    plan->isa = backend_isa_name(flavour_features());
+    plan->isa = backend_isa_name(adapter_features());
     plan->layout = prepared->repacked ? "panels" : "rows";
-    plan->warning = backend_isa_warning(prepared->context->host, flavour_features());
+    plan->warning = backend_isa_warning(prepared->context->host, adapter_features());
     flavour_describe(prepared->type, prepared->repacked, m, plan);
 }
 

@@ -9,8 +9,10 @@
 extern const char flavour_name[];
 const char *flavour_version(void);
 
-/* The instructions that the library was built for, as enum qb_feature. */
-unsigned flavour_features(void);
+/* The instructions that the library was built for, as enum qb_feature. Both flavours tell the x86
+ * ones alike, so adapter.c adds those to the Arm ones. */
+unsigned adapter_features(void);
+unsigned flavour_arm_features(void);
 
 bool flavour_multiplies(uint32_t type);
 

@@ -5,12 +5,10 @@
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
 
-/* Exported by the fork's libggml. Its installed headers lack the first three. */
+/* Exported by the fork's libggml. Its installed headers lack them. */
 void iqk_repack_tensor(struct ggml_tensor *tensor);
 int iqk_repacked_type(const struct ggml_tensor *tensor);
 int iqk_dequant_type(int type, int tokens);
-int ggml_cpu_has_avx2(void), ggml_cpu_has_avx_vnni(void), ggml_cpu_has_avx512(void);
-int ggml_cpu_has_avx512_vnni(void), ggml_cpu_has_avx512_bf16(void), ggml_cpu_has_neon(void);
 
 const char flavour_name[] = "ik";
 
@@ -19,14 +17,10 @@ const char *flavour_version(void)
     return QB_IK;
 }
 
-unsigned flavour_features(void)
+/* The fork does not say, so it is taken to be built for this CPU. */
+unsigned flavour_arm_features(void)
 {
-    return (ggml_cpu_has_avx2() ? QB_CPU_AVX2 : 0U) |
-           (ggml_cpu_has_avx_vnni() ? QB_CPU_AVX_VNNI : 0U) |
-           (ggml_cpu_has_avx512() ? QB_CPU_AVX512 : 0U) |
-           (ggml_cpu_has_avx512_vnni() ? QB_CPU_AVX512_VNNI : 0U) |
-           (ggml_cpu_has_avx512_bf16() ? QB_CPU_AVX512_BF16 : 0U) |
-           (ggml_cpu_has_neon() ? qb_cpu_features() : 0U);
+    return qb_cpu_features() & QB_CPU_NEON ? qb_cpu_features() : 0;
 }
 
 /* Beyond these, the fork's ids and mainline's go separate ways. */
@@ -57,9 +51,9 @@ void flavour_release(void *memory)
 void flavour_describe(uint32_t type, bool repacked, size_t m, struct qb_plan *plan)
 {
     const bool packed = ggml_is_quantized((enum ggml_type)type);
-    plan->x = packed                                          ? QB_ROUND_INT8
-              : type == QB_BF16 && ggml_cpu_has_avx512_bf16() ? QB_ROUND_BF16
-              : type != QB_F32 && ggml_cpu_has_neon()
+    plan->x = packed                                                         ? QB_ROUND_INT8
+              : type == QB_BF16 && (adapter_features() & QB_CPU_AVX512_BF16) ? QB_ROUND_BF16
+              : type != QB_F32 && flavour_arm_features()
                   ? (type == QB_F16 ? QB_ROUND_F16 : QB_ROUND_BF16)
                   : QB_ROUND_NONE;
     /* For many tokens it first converts plain blocks to 8 bits, which is exact only for types with

@@ -22,20 +22,15 @@ const char *flavour_version(void)
     ggml_log_set(log_problems, NULL);
     ggml_cpu_init();
     snprintf(version, sizeof version, "%s (%s)", ggml_version(),
-             backend_isa_name(flavour_features()));
+             backend_isa_name(adapter_features()));
     return version;
 }
 
-unsigned flavour_features(void)
+unsigned flavour_arm_features(void)
 {
-    return (ggml_cpu_has_avx2() ? QB_CPU_AVX2 : 0U) |
-           (ggml_cpu_has_avx_vnni() ? QB_CPU_AVX_VNNI : 0U) |
-           (ggml_cpu_has_avx512() ? QB_CPU_AVX512 : 0U) |
-           (ggml_cpu_has_avx512_vnni() ? QB_CPU_AVX512_VNNI : 0U) |
-           (ggml_cpu_has_avx512_bf16() ? QB_CPU_AVX512_BF16 : 0U) |
+    return (ggml_cpu_has_neon() ? QB_CPU_NEON | (qb_cpu_features() & QB_CPU_BF16) : 0U) |
            (ggml_cpu_has_dotprod() ? QB_CPU_DOTPROD : 0U) |
-           (ggml_cpu_has_matmul_int8() ? QB_CPU_I8MM : 0U) |
-           (ggml_cpu_has_neon() ? QB_CPU_NEON | (qb_cpu_features() & QB_CPU_BF16) : 0U);
+           (ggml_cpu_has_matmul_int8() ? QB_CPU_I8MM : 0U);
 }
 
 bool flavour_multiplies(uint32_t type)
