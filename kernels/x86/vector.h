@@ -25,8 +25,10 @@ enum { REGISTERS = 32 };
 #ifdef QB_EMULATED
 #define IN_PLACE(sum, instruction, a, b, otherwise) ((sum) = (otherwise))
 #else
+/* NOLINTBEGIN(bugprone-macro-parentheses): an asm template takes none */
 #define IN_PLACE(sum, instruction, a, b, otherwise) \
     __asm__ volatile(instruction : "+v"(sum) : "v"(a), "v"(b))
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
