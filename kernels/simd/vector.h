@@ -56,12 +56,16 @@ INLINE void store_f32(void *to, vf32 vector)
 }
 
 /* The four bytes at `from`, in every lane. */
+INLINE vu32 broadcast(const void *from);
+
+#ifndef OWN_BROADCAST
 INLINE vu32 broadcast(const void *from)
 {
     uint32_t word;
     memcpy(&word, from, sizeof word);
     return word + (vu32){0};
 }
+#endif
 
 INLINE vf32 broadcast_f32(const void *from)
 {

@@ -6,6 +6,10 @@
 #include <immintrin.h>
 #endif
 
+#if LANES == 8 && !defined(QB_EMULATED)
+#define OWN_BROADCAST
+#endif
+
 #include "kernels/simd/vector.h"
 
 #if LANES == 8
@@ -29,6 +33,19 @@ enum { REGISTERS = 32 };
 #define IN_PLACE(sum, instruction, a, b, otherwise) \
     __asm__ volatile(instruction : "+v"(sum) : "v"(a), "v"(b))
 /* NOLINTEND(bugprone-macro-parentheses) */
+#endif
+
+#ifdef OWN_BROADCAST
+/* Zen does vbroadcastss in its load unit, while vpbroadcastd takes a slot in the vector pipes. The
+ * empty asm keeps the compiler from choosing by how the result is used. */
+INLINE vu32 broadcast(const void *from)
+{
+    float word;
+    memcpy(&word, from, sizeof word);
+    vf32 vector = _mm256_set1_ps(word);
+    __asm__("" : "+x"(vector));
+    return (vu32)vector;
+}
 #endif
 
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
