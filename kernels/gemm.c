@@ -103,6 +103,9 @@ static struct qb_blocking choose_blocking(const struct qb_product *product, size
     blocking.batches = qb_min(qb_max(to_fit_l2, to_share), blocking.tiles);
     blocking.section = even_part(
         product->k, l2_runs / qb_divide_up(product->m, blocking.batches) * QB_RUN, blocking.slab);
+    /* Streams often lie whole pages apart, so each needs a way of L1, and x needs some too. An L1
+     * of 32 KiB has eight. */
+    blocking.streams = kernel->l1_bytes > 32 << 10 ? QB_MAX_STREAMS : QB_MAX_STREAMS / 2;
     return blocking;
 }
 
@@ -228,7 +231,7 @@ bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, co
     team.product.blocking = choose_blocking(&team.product, threads, strips);
     team.shares =
         (struct qb_shares){NULL, qb_max(threads, 1), strips, team.product.blocking.batches,
-                           uses_gemv(kernel, m) ? QB_MAX_STREAMS : 1};
+                           uses_gemv(kernel, m) ? team.product.blocking.streams : 1};
     if (!reserve(&team, workspace, error))
         return false;
     qb_shares_reset(&team.shares);

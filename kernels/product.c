@@ -81,7 +81,7 @@ void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *
     size_t stored = product->weights->layout == QB_LAYOUT_PANELS
                         ? qb_min(end, product->n / QB_PANEL_ROWS) - piece.first_strip
                         : 0;
-    const size_t spacing = qb_divide_up(stored, QB_MAX_STREAMS);
+    const size_t spacing = qb_divide_up(stored, product->blocking.streams);
     for (size_t i = 0; i < spacing; i++)
         gemv_streams(product, scratch, piece.first_strip + i, qb_divide_up(stored - i, spacing),
                      spacing);

@@ -11,6 +11,7 @@ struct qb_blocking {
     size_t tiles, batches;
     size_t tile_tokens, fuller_tiles; /* the first few tiles have one token more */
     size_t section, slab;             /* in values of K: whole slabs, and whole blocks and runs */
+    size_t streams;                   /* distant panels that one token reads at once */
 };
 
 static inline size_t qb_first_token(const struct qb_blocking *blocking, size_t tile)
