@@ -98,22 +98,29 @@ INLINE vf32 end_group(struct scheme scheme, const uint8_t *x, size_t group, vi32
     return multiply_add(to_f32(sum), scale * broadcast_f32(x + x_scale_at(scheme)), total);
 }
 
-INLINE vf32 gemv_int8_run(uint32_t type, const struct run *run, const uint8_t *x, vf32 total)
+/* A panel's vectors advance together, so that they share each word of x and hide each other's
+ * latency. */
+INLINE void gemv_int8_run(uint32_t type, const struct run *runs, const uint8_t *x, vf32 *totals)
 {
     const struct scheme scheme = scheme_of(type);
     const size_t steps = steps_of(scheme) / scheme.groups;
     UNROLL
     for (size_t g = 0; g < scheme.groups; g++) {
-        dot sum = begin_group(scheme, x, g);
+        dot sums[PANEL_VECTORS];
         UNROLL
         for (size_t i = 0; i < steps; i++) {
             const size_t step = g * steps + i;
-            sum = dot_add_word(sum, weight_word(type, run, step), x, step, scheme.eight_bits);
+            UNROLL
+            for (size_t v = 0; v < PANEL_VECTORS; v++)
+                sums[v] =
+                    dot_add_word(i ? sums[v] : begin_group(scheme, x, g),
+                                 weight_word(type, &runs[v], step), x, step, scheme.eight_bits);
         }
-        total = end_group(scheme, x, g, dot_end(sum, scheme.eight_bits), run->scale[g],
-                          weight_offset(type, run, g), total);
+        UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++)
+            totals[v] = end_group(scheme, x, g, dot_end(sums[v], scheme.eight_bits),
+                                  runs[v].scale[g], weight_offset(type, &runs[v], g), totals[v]);
     }
-    return total;
 }
 
 /* Run r of block b, for every stream. Runs go outermost so that the streams advance together. */
@@ -122,15 +129,20 @@ INLINE void gemv_int8_streams(uint32_t type, struct qb_gemv_job *job, size_t b, 
     const size_t run = b * format_of(type).runs + r;
     for (size_t s = 0; s < job->streams; s++) {
         const uint8_t *at = block_at(type, job->panels[s], b);
+        const uint8_t *x = job->x + run * x_bytes_of(scheme_of(type));
+        HIDE(x);
         prefetch_ahead(type, job, s, run);
+        struct run runs[PANEL_VECTORS];
+        vf32 totals[PANEL_VECTORS];
         UNROLL
         for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            const uint8_t *x = job->x + run * x_bytes_of(scheme_of(type));
-            float *sums = &job->sums[s][v * LANES];
-            HIDE(x);
-            const struct run unpacked = unpack(type, (struct block){at, v * LANES}, r);
-            store_f32(sums, gemv_int8_run(type, &unpacked, x, load_f32(sums)));
+            runs[v] = unpack(type, (struct block){at, v * LANES}, r);
+            totals[v] = load_f32(&job->sums[s][v * LANES]);
         }
+        gemv_int8_run(type, runs, x, totals);
+        UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++)
+            store_f32(&job->sums[s][v * LANES], totals[v]);
     }
 }
 
