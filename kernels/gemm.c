@@ -52,7 +52,12 @@ bool qb_kernel_init(struct qb_kernel *kernel, const struct qb_tier *tier,
 
 static bool uses_gemv(const struct qb_kernel *kernel, size_t m)
 {
-    return m == 1 && kernel->method.gemv;
+    return m <= kernel->method.gemv_tokens && (m == 1 || kernel->layout != QB_LAYOUT_NBITS);
+}
+
+static size_t tile_tokens(const struct qb_kernel *kernel, size_t m)
+{
+    return uses_gemv(kernel, m) ? 1 : kernel->method.tile_tokens;
 }
 
 static size_t strip_rows(const struct qb_kernel *kernel, size_t m)
@@ -62,9 +67,8 @@ static size_t strip_rows(const struct qb_kernel *kernel, size_t m)
 
 void qb_kernel_name(const struct qb_kernel *kernel, size_t m, char *name, size_t size)
 {
-    const bool gemv = uses_gemv(kernel, m);
-    snprintf(name, size, "%s_%s_%s_%zux%zu_%s", gemv ? "gemv" : "gemm", kernel->type->name,
-             qb_activation_names[kernel->activations], gemv ? 1 : kernel->method.tile_tokens,
+    snprintf(name, size, "%s_%s_%s_%zux%zu_%s", uses_gemv(kernel, m) ? "gemv" : "gemm",
+             kernel->type->name, qb_activation_names[kernel->activations], tile_tokens(kernel, m),
              strip_rows(kernel, m), kernel->tier->name);
     for (char *c = name; *c; c++)
         *c = (char)tolower((unsigned char)*c);
@@ -89,7 +93,8 @@ static struct qb_blocking choose_blocking(const struct qb_product *product, size
     const size_t l1_runs = l1_bytes / (method->tile_panels * method->w_bytes);
     const size_t l2_runs = kernel->l2_bytes / 2 / method->x_bytes;
 
-    struct qb_blocking blocking = {.tiles = qb_divide_up(product->m, method->tile_tokens)};
+    struct qb_blocking blocking = {.tiles =
+                                       qb_divide_up(product->m, tile_tokens(kernel, product->m))};
     blocking.tile_tokens = product->m / blocking.tiles;
     blocking.fuller_tiles = product->m % blocking.tiles;
     blocking.slab =
@@ -100,12 +105,13 @@ static struct qb_blocking choose_blocking(const struct qb_product *product, size
     const size_t to_share =
         threads > 1 ? qb_min(qb_divide_up(8 * threads, strips), qb_divide_up(blocking.tiles, 8))
                     : 1;
-    blocking.batches = qb_min(qb_max(to_fit_l2, to_share), blocking.tiles);
+    blocking.batches =
+        uses_gemv(kernel, product->m) ? 1 : qb_min(qb_max(to_fit_l2, to_share), blocking.tiles);
     blocking.section = even_part(
         product->k, l2_runs / qb_divide_up(product->m, blocking.batches) * QB_RUN, blocking.slab);
-    /* Streams often lie whole pages apart, so each needs a way of L1, and x needs some too. An L1
+    /* Panels often lie whole pages apart, so each needs a way of L1, and x needs some too. An L1
      * of 32 KiB has eight. */
-    blocking.streams = kernel->l1_bytes > 32 << 10 ? QB_MAX_STREAMS : QB_MAX_STREAMS / 2;
+    blocking.spread = qb_min(kernel->l1_bytes > 32 << 10 ? 8 : 4, QB_MAX_STREAMS / product->m);
     return blocking;
 }
 
@@ -114,7 +120,7 @@ struct team {
     struct qb_product product;
     struct qb_shares shares;
     const float *x;
-    uint8_t *packed_x; /* unused for one token, which each thread packs for itself */
+    uint8_t *packed_x; /* unused for `gemv`, whose few tokens each thread packs for itself */
     uint8_t *scratch;
     size_t panel_bytes, strip_bytes, scratch_bytes;
 };
@@ -141,11 +147,9 @@ static void work(const struct team *team, size_t thread)
 {
     const struct qb_product *product = &team->product;
     uint8_t *own = team->scratch + thread * team->scratch_bytes;
-    uint8_t *packed = team->packed_x;
-    if (product->m == 1) {
-        packed = own + team->strip_bytes + team->panel_bytes;
-        pack_tile(team, 0, packed);
-    } else if (team->shares.threads == 1) {
+    const bool gemv = uses_gemv(product->kernel, product->m);
+    uint8_t *packed = gemv ? own + team->strip_bytes + team->panel_bytes : team->packed_x;
+    if (gemv || team->shares.threads == 1) {
         for (size_t tile = 0; tile < product->blocking.tiles; tile++)
             pack_tile(team, tile, packed);
     } else {
@@ -158,7 +162,7 @@ static void work(const struct team *team, size_t thread)
     const size_t share = qb_share_of(thread, team->shares.threads, product->kernel->numa_nodes);
     struct qb_piece piece;
     for (size_t visited = 0; qb_shares_take(&team->shares, share, &visited, &piece);) {
-        if (uses_gemv(product->kernel, product->m))
+        if (gemv)
             qb_product_gemv(product, &scratch, piece);
         else
             qb_product_tiles(product, &scratch, piece);
@@ -175,10 +179,10 @@ static bool reserve(struct team *team, struct qb_workspace *workspace, struct qb
     team->strip_bytes = slab / QB_RUN * method->w_bytes * method->tile_panels;
     team->panel_bytes =
         qb_round_up(QB_PANEL_ROWS * qb_type_bytes(product->kernel->type, slab), QB_CACHE_LINE);
-    team->scratch_bytes =
-        qb_round_up(team->strip_bytes + team->panel_bytes + product->token_bytes, PAGE);
-
     const size_t x_bytes = product->m * product->token_bytes;
+    const size_t own_x_bytes = uses_gemv(product->kernel, product->m) ? x_bytes : 0;
+    team->scratch_bytes = qb_round_up(team->strip_bytes + team->panel_bytes + own_x_bytes, PAGE);
+
     const size_t share_bytes = qb_round_up(threads * sizeof(struct qb_share), PAGE);
     const size_t bytes = PAGE + share_bytes + threads * team->scratch_bytes + x_bytes;
     if (bytes > workspace->bytes) {
@@ -231,7 +235,7 @@ bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, co
     team.product.blocking = choose_blocking(&team.product, threads, strips);
     team.shares =
         (struct qb_shares){NULL, qb_max(threads, 1), strips, team.product.blocking.batches,
-                           uses_gemv(kernel, m) ? team.product.blocking.streams : 1};
+                           uses_gemv(kernel, m) ? team.product.blocking.spread : 1};
     if (!reserve(&team, workspace, error))
         return false;
     qb_shares_reset(&team.shares);

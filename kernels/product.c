@@ -5,9 +5,6 @@
 
 #include "kernels/panels.h"
 
-/* Bytes past the current block. Over all streams, that covers the latency of DRAM. */
-enum { LOOKAHEAD = 512 };
-
 const uint8_t *qb_product_panel(const struct qb_product *product, const struct qb_scratch *scratch,
                                 size_t row, size_t first, size_t k)
 {
@@ -30,22 +27,45 @@ void qb_product_pack(const struct qb_product *product, struct qb_pack_job job)
         product->kernel->method.pack(&job);
 }
 
-/* Panels as stored, `streams` of them from `panel` on, `spacing` panels apart. */
-static void gemv_streams(const struct qb_product *product, const struct qb_scratch *scratch,
-                         size_t panel, size_t streams, size_t spacing)
+/* Streams i * m to i * m + m - 1 of a job are every token, from column `first`, against `panel`. */
+static void aim_streams(const struct qb_product *product, const struct qb_scratch *scratch,
+                        struct qb_gemv_job *job, size_t i, const uint8_t *panel, size_t first)
 {
-    struct qb_gemv_job job = {.type = product->weights->type->id,
-                              .streams = streams,
-                              .k = product->k,
-                              .x = scratch->x,
-                              .lookahead =
-                                  QB_PANEL_ROWS * product->weights->type->block_bytes + LOOKAHEAD};
-    for (size_t s = 0; s < streams; s++)
-        job.panels[s] = qb_product_panel(product, scratch, (panel + s * spacing) * QB_PANEL_ROWS, 0,
-                                         product->k);
+    for (size_t t = 0; t < product->m; t++) {
+        job->panels[i * product->m + t] = panel;
+        job->x[i * product->m + t] = scratch->x + t * product->token_bytes +
+                                     first / QB_RUN * product->kernel->method.x_bytes;
+    }
+}
+
+/* Their sums are the outputs from `row` on. */
+static void write_streams(const struct qb_product *product, const struct qb_gemv_job *job, size_t i,
+                          size_t row)
+{
+    for (size_t t = 0; t < product->m; t++)
+        memcpy(product->y + t * product->n + row, job->sums[i * product->m + t],
+               qb_min(QB_PANEL_ROWS, product->n - row) * sizeof(float));
+}
+
+/* Panels as stored, `count` of them from `panel` on, `spacing` panels apart. */
+static void gemv_panels(const struct qb_product *product, const struct qb_scratch *scratch,
+                        size_t panel, size_t count, size_t spacing)
+{
+    const struct qb_type *type = product->weights->type;
+    struct qb_gemv_job job = {
+        .type = type->id,
+        .streams = count * product->m,
+        .k = product->k,
+        .lookahead = QB_PANEL_ROWS * type->block_bytes + product->blocking.spread * QB_CACHE_LINE,
+    };
+    for (size_t i = 0; i < count; i++) {
+        const size_t row = (panel + i * spacing) * QB_PANEL_ROWS;
+        aim_streams(product, scratch, &job, i, qb_product_panel(product, scratch, row, 0, job.k),
+                    0);
+    }
     product->kernel->method.gemv(&job);
-    for (size_t s = 0; s < streams; s++)
-        memcpy(product->y + (panel + s * spacing) * QB_PANEL_ROWS, job.sums[s], sizeof job.sums[s]);
+    for (size_t i = 0; i < count; i++)
+        write_streams(product, &job, i, (panel + i * spacing) * QB_PANEL_ROWS);
 }
 
 /* Rows that have to be interleaved on the way. Only the kernel prefetches, so short steps keep
@@ -55,19 +75,18 @@ static void gemv_loose_rows(const struct qb_product *product, const struct qb_sc
 {
     const struct qb_tensor *weights = product->weights;
     enum { LOOSE_STEP = 256 };
-    const struct qb_method *method = &product->kernel->method;
     const uintptr_t next_rows =
         (uintptr_t)weights->data + (row + QB_PANEL_ROWS) * qb_tensor_row_bytes(weights);
-    struct qb_gemv_job job = {.type = weights->type->id, .streams = 1};
+    struct qb_gemv_job job = {.type = weights->type->id, .streams = product->m};
     for (size_t first = 0; first < product->k; first += job.k) {
         job.k = qb_min(qb_min(product->blocking.slab, LOOSE_STEP), product->k - first);
-        job.x = scratch->x + first / QB_RUN * method->x_bytes;
-        job.panels[0] = qb_product_panel(product, scratch, row, first, job.k);
+        aim_streams(product, scratch, &job, 0,
+                    qb_product_panel(product, scratch, row, first, job.k), first);
         job.lookahead = next_rows + QB_PANEL_ROWS * qb_type_bytes(weights->type, first) -
                         (uintptr_t)job.panels[0];
-        method->gemv(&job);
+        product->kernel->method.gemv(&job);
     }
-    memcpy(product->y + row, job.sums[0], qb_min(QB_PANEL_ROWS, product->n - row) * sizeof(float));
+    write_streams(product, &job, 0, row);
 }
 
 void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *scratch,
@@ -81,10 +100,10 @@ void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *
     size_t stored = product->weights->layout == QB_LAYOUT_PANELS
                         ? qb_min(end, product->n / QB_PANEL_ROWS) - piece.first_strip
                         : 0;
-    const size_t spacing = qb_divide_up(stored, product->blocking.streams);
+    const size_t spacing = qb_divide_up(stored, product->blocking.spread);
     for (size_t i = 0; i < spacing; i++)
-        gemv_streams(product, scratch, piece.first_strip + i, qb_divide_up(stored - i, spacing),
-                     spacing);
+        gemv_panels(product, scratch, piece.first_strip + i, qb_divide_up(stored - i, spacing),
+                    spacing);
     for (size_t panel = piece.first_strip + stored; panel < end; panel++)
         gemv_loose_rows(product, scratch, panel * QB_PANEL_ROWS);
 }

@@ -11,7 +11,7 @@ struct qb_blocking {
     size_t tiles, batches;
     size_t tile_tokens, fuller_tiles; /* the first few tiles have one token more */
     size_t section, slab;             /* in values of K: whole slabs, and whole blocks and runs */
-    size_t streams;                   /* distant panels that one token reads at once */
+    size_t spread;                    /* how many distant panels `gemv` reads at once */
 };
 
 static inline size_t qb_first_token(const struct qb_blocking *blocking, size_t tile)
@@ -43,7 +43,7 @@ const uint8_t *qb_product_panel(const struct qb_product *product, const struct q
 /* Packs one token for the weights' kernels. */
 void qb_product_pack(const struct qb_product *product, struct qb_pack_job job);
 
-/* For one token, where a strip is a single panel. */
+/* For a few tokens, where a tile is a single token and a strip a single panel. */
 void qb_product_gemv(const struct qb_product *product, const struct qb_scratch *scratch,
                      struct qb_piece piece);
 

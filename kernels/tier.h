@@ -6,7 +6,7 @@
 
 #include "kernels/layout.h"
 
-enum { QB_RUN = 32, QB_MAX_TILE_TOKENS = 8, QB_MAX_TILE_PANELS = 4, QB_MAX_STREAMS = 8 };
+enum { QB_RUN = 32, QB_MAX_TILE_TOKENS = 8, QB_MAX_TILE_PANELS = 4, QB_MAX_STREAMS = 12 };
 
 /* What activations are rounded to, to nearest. INT8 has one f32 scale for each run. */
 enum qb_activations { QB_ACT_F32, QB_ACT_F16, QB_ACT_BF16, QB_ACT_INT8, QB_ACT_COUNT };
@@ -14,13 +14,13 @@ enum qb_activations { QB_ACT_F32, QB_ACT_F16, QB_ACT_BF16, QB_ACT_INT8, QB_ACT_C
 extern const char *const qb_activation_names[QB_ACT_COUNT];
 
 /* The types that have an unpacker in simd/unpack.h, and those that need none. */
-#define QB_TUNED_PACKED_TYPES(X)                                                                \
-    X(QB_Q4_0)                                                                                  \
-    X(QB_Q4_1)                                                                                  \
-    X(QB_Q5_0)                                                                                  \
-    X(QB_Q5_1)                                                                                  \
-    X(QB_Q8_0) X(QB_Q2_K) X(QB_Q3_K) X(QB_Q4_K) X(QB_Q5_K) X(QB_Q6_K) X(QB_IQ4_NL) X(QB_IQ4_XS) \
-        X(QB_MXFP4)
+#define QB_TUNED_PACKED_TYPES(X) \
+    X(QB_Q4_0)                   \
+    X(QB_Q4_1)                   \
+    X(QB_Q5_0)                   \
+    X(QB_Q5_1)                   \
+    X(QB_Q8_0)                   \
+    X(QB_Q2_K) X(QB_Q3_K) X(QB_Q4_K) X(QB_Q5_K) X(QB_Q6_K) X(QB_IQ4_NL) X(QB_IQ4_XS) X(QB_MXFP4)
 #define QB_TUNED_FLOAT_TYPES(X) X(QB_F32) X(QB_F16) X(QB_BF16)
 
 bool qb_type_is_tuned(const struct qb_type *type);
@@ -64,12 +64,13 @@ struct qb_tile_job {
     struct qb_prefetch prefetch;
 };
 
-/* One token: sums[s] += x * panels[s]^T, straight from the panels. It walks several in step,
- * because a core reads memory faster from a few distant streams than from one. */
+/* sums[s] += x[s] * panels[s]^T, straight from the panels. A stream is one token against one panel.
+ * They advance in step: a core reads memory faster from a few distant panels than from one, and a
+ * second token finds its panel in L1. */
 struct qb_gemv_job {
     uint32_t type;
     size_t streams, k;
-    const uint8_t *x; /* packed */
+    const uint8_t *x[QB_MAX_STREAMS]; /* packed */
     const uint8_t *panels[QB_MAX_STREAMS];
     float sums[QB_MAX_STREAMS][QB_PANEL_ROWS];
     size_t lookahead; /* how many bytes ahead of each panel to prefetch */
@@ -83,7 +84,8 @@ struct qb_method {
     void (*pack)(const struct qb_pack_job *job);
     void (*expand)(const struct qb_expand_job *job);
     void (*tile)(const struct qb_tile_job *job);
-    void (*gemv)(struct qb_gemv_job *job); /* NULL: one token goes through `tile` too */
+    void (*gemv)(struct qb_gemv_job *job);
+    size_t gemv_tokens; /* up to this many, `gemv` beats expanding for `tile`; 0 without one */
 };
 
 /* As qb_expand_job, for k values from column `first` of the 16 rows from `row`. */

@@ -104,8 +104,7 @@ static void bad_input_is_refused_with_its_cause(void **state)
     assert_refused(GEMM("--model", "missing.gguf"), "missing.gguf");
     assert_refused(GEMM("--model", "tests/data/refused/truncated-in-data.gguf"), "truncated");
     assert_refused(GEMM("--model", "Makefile"), "GGUF");
-    assert_refused(GEMM("--model", "tests/data/ordinary/metadata-only.gguf"),
-                   "no weight matrix");
+    assert_refused(GEMM("--model", "tests/data/ordinary/metadata-only.gguf"), "no weight matrix");
     assert_refused(GEMM("--model", model, "--shapes=7x7"), "has no 7x7 matrix");
     assert_refused(GEMM("--shapes=1024"), "is not NxK");
     assert_refused(GEMM("--tokens=0"), "--tokens");

@@ -12,16 +12,17 @@ enum { REGISTERS = 32 };
 /* Adds to `sum` where it is, by an instruction whose last operand is word i of x, as one lane of a
  * vector that four steps share. Given the intrinsic, gcc moves a tile's sums from register to
  * register, and spills some. */
-#define BY_WORD(sum, instruction, w, x, i)                                                \
-    do {                                                                                  \
-        const vu32 four = load((x) + (i) / 4 * 16);                                       \
-        BY_LANE(sum, instruction, w, four, i, 0)                                          \
-        BY_LANE(sum, instruction, w, four, i, 1) BY_LANE(sum, instruction, w, four, i, 2) \
-            BY_LANE(sum, instruction, w, four, i, 3)                                      \
+#define BY_WORD(sum, instruction, w, x, i)          \
+    do {                                            \
+        const vu32 four = load((x) + (i) / 4 * 16); \
+        BY_LANE(sum, instruction, w, four, i, 0);   \
+        BY_LANE(sum, instruction, w, four, i, 1);   \
+        BY_LANE(sum, instruction, w, four, i, 2);   \
+        BY_LANE(sum, instruction, w, four, i, 3);   \
     } while (0)
 #define BY_LANE(sum, instruction, w, four, i, lane) \
     if ((i) % 4 == (lane))                          \
-        __asm__ volatile(instruction "[" #lane "]" : "+w"(sum) : "w"(w), "w"(four));
+    __asm__ volatile(instruction "[" #lane "]" : "+w"(sum) : "w"(w), "w"(four))
 
 INLINE vf32 multiply_add_word(vf32 w, const uint8_t *x, size_t i, vf32 sum)
 {

@@ -55,7 +55,7 @@ static void gemv_bf16(struct qb_gemv_job *job)
                 UNROLL
                 for (size_t i = 0; i < STEP; i += 2)
                     sum = add_column(load_pair(job->panels[s], job->k, first + i, v),
-                                     job->x + 2 * first, i / 2, sum);
+                                     job->x[s] + 2 * first, i / 2, sum);
                 store_f32(&job->sums[s][v * LANES], load_f32(&job->sums[s][v * LANES]) + sum);
             }
         }
@@ -65,7 +65,7 @@ static void gemv_bf16(struct qb_gemv_job *job)
 #define BF16_KERNELS                                                                      \
     {                                                                                     \
         FLOAT_TOKENS, FLOAT_PANELS, FLOAT_X_BYTES, FLOAT_W_BYTES, pack_bf16, expand_bf16, \
-            tile_float, gemv_bf16                                                         \
+            tile_float, gemv_bf16, 2                                                      \
     }
 
 #endif

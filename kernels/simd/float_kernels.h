@@ -71,7 +71,7 @@ INLINE void gemv_plain_columns_of_all(uint32_t type, struct qb_gemv_job *job, si
 {
     for (size_t s = 0; s < job->streams; s++) {
         const uint8_t *w = job->panels[s] + i * QB_PANEL_ROWS * float_bytes(type);
-        gemv_plain_columns(type, w, job->x + i * sizeof(float), count,
+        gemv_plain_columns(type, w, job->x[s] + i * sizeof(float), count,
                            (uintptr_t)w + job->lookahead, job->sums[s]);
     }
 }
@@ -115,7 +115,7 @@ INLINE void gemv_packed_as(uint32_t type, struct qb_gemv_job *job)
             const uint8_t *at = block_at(type, job->panels[s], r / runs);
             prefetch_ahead(type, job, s, r);
             for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                const uint8_t *x = job->x + r * FLOAT_X_BYTES;
+                const uint8_t *x = job->x[s] + r * FLOAT_X_BYTES;
                 float *sums = &job->sums[s][v * LANES];
                 HIDE(x);
                 const struct run run = unpack(type, (struct block){at, v * LANES}, r % runs);
@@ -188,11 +188,17 @@ static void expand_untuned(const struct qb_expand_job *job)
 
 static struct qb_method float_method(const struct qb_type *type)
 {
-    struct qb_method method = {FLOAT_TOKENS, FLOAT_PANELS,   FLOAT_X_BYTES, FLOAT_W_BYTES,
-                               pack_float,   expand_untuned, tile_float,    NULL};
+    struct qb_method method = {.tile_tokens = FLOAT_TOKENS,
+                               .tile_panels = FLOAT_PANELS,
+                               .x_bytes = FLOAT_X_BYTES,
+                               .w_bytes = FLOAT_W_BYTES,
+                               .pack = pack_float,
+                               .expand = expand_untuned,
+                               .tile = tile_float};
     if (qb_type_is_tuned(type)) {
         method.expand = qb_type_is_packed(type) ? expand_packed : expand_plain;
         method.gemv = gemv_float;
+        method.gemv_tokens = qb_type_is_packed(type) ? 1 : 3;
     }
     return method;
 }

@@ -129,7 +129,7 @@ INLINE void gemv_int8_streams(uint32_t type, struct qb_gemv_job *job, size_t b, 
     const size_t run = b * format_of(type).runs + r;
     for (size_t s = 0; s < job->streams; s++) {
         const uint8_t *at = block_at(type, job->panels[s], b);
-        const uint8_t *x = job->x + run * x_bytes_of(scheme_of(type));
+        const uint8_t *x = job->x[s] + run * x_bytes_of(scheme_of(type));
         HIDE(x);
         prefetch_ahead(type, job, s, run);
         struct run runs[PANEL_VECTORS];
@@ -332,8 +332,16 @@ static double int8_peak(size_t rounds)
 static struct qb_method int8_method(const struct qb_type *type)
 {
     const struct scheme scheme = scheme_of(type->id);
-    return (struct qb_method){INT8_TOKENS, INT8_PANELS, x_bytes_of(scheme), w_bytes_of(scheme),
-                              pack_int8,   expand_int8, tile_int8,          gemv_int8};
+    const bool is_quick_to_unpack = format_of(type->id).code_bits % 4 == 0;
+    return (struct qb_method){.tile_tokens = INT8_TOKENS,
+                              .tile_panels = INT8_PANELS,
+                              .x_bytes = x_bytes_of(scheme),
+                              .w_bytes = w_bytes_of(scheme),
+                              .pack = pack_int8,
+                              .expand = expand_int8,
+                              .tile = tile_int8,
+                              .gemv = gemv_int8,
+                              .gemv_tokens = is_quick_to_unpack ? 2 : 1};
 }
 
 #include "kernels/simd/nbits_int8.h"
