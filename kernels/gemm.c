@@ -81,34 +81,51 @@ static size_t even_part(size_t total, size_t most, size_t step)
     return qb_round_up(qb_divide_up(total, parts), step);
 }
 
-/* With many tokens a slab takes all of L1: each further slab is another pass over y, which costs
- * more than some misses to L2. Only the slab decides the order of the sums, and it does not depend
- * on the threads. */
+/* A small L2 comes with an L3 that is near enough to stream from, so blocks may outgrow both. */
+static bool has_near_l3(const struct qb_kernel *kernel)
+{
+    return kernel->l2_bytes <= 512 << 10;
+}
+
+/* With many tokens a slab takes all of L1 or more: each further slab is another pass over y, which
+ * costs more than some misses to L2. Only the slab decides the order of the sums, and it does not
+ * depend on the threads. */
+static size_t slab_bytes(const struct qb_kernel *kernel, size_t m)
+{
+    return m < 64 ? kernel->l1_bytes * 2 / 3 : kernel->l1_bytes * (has_near_l3(kernel) ? 2 : 1);
+}
+
+static size_t batch_bytes(const struct qb_kernel *kernel)
+{
+    return has_near_l3(kernel) ? kernel->l2_bytes * 4 : kernel->l2_bytes / 2;
+}
+
 static struct qb_blocking choose_blocking(const struct qb_product *product, size_t threads,
                                           size_t strips)
 {
     const struct qb_kernel *kernel = product->kernel;
     const struct qb_method *method = &kernel->method;
-    const size_t l1_bytes = product->m >= 64 ? kernel->l1_bytes : kernel->l1_bytes * 2 / 3;
-    const size_t l1_runs = l1_bytes / (method->tile_panels * method->w_bytes);
-    const size_t l2_runs = kernel->l2_bytes / 2 / method->x_bytes;
+    const size_t slab_runs =
+        slab_bytes(kernel, product->m) / (method->tile_panels * method->w_bytes);
+    const size_t batch_runs = batch_bytes(kernel) / method->x_bytes;
 
     struct qb_blocking blocking = {.tiles =
                                        qb_divide_up(product->m, tile_tokens(kernel, product->m))};
     blocking.tile_tokens = product->m / blocking.tiles;
     blocking.fuller_tiles = product->m % blocking.tiles;
     blocking.slab =
-        even_part(product->k, l1_runs * QB_RUN, qb_max(QB_RUN, kernel->type->block_elements));
-    const size_t to_fit_l2 =
-        qb_divide_up(product->m * (blocking.slab / QB_RUN), qb_max(l2_runs, 1));
+        even_part(product->k, slab_runs * QB_RUN, qb_max(QB_RUN, kernel->type->block_elements));
+    const size_t to_fit =
+        qb_divide_up(product->m * (blocking.slab / QB_RUN), qb_max(batch_runs, 1));
     /* With few strips, smaller batches give every thread several pieces. */
     const size_t to_share =
         threads > 1 ? qb_min(qb_divide_up(8 * threads, strips), qb_divide_up(blocking.tiles, 8))
                     : 1;
     blocking.batches =
-        uses_gemv(kernel, product->m) ? 1 : qb_min(qb_max(to_fit_l2, to_share), blocking.tiles);
-    blocking.section = even_part(
-        product->k, l2_runs / qb_divide_up(product->m, blocking.batches) * QB_RUN, blocking.slab);
+        uses_gemv(kernel, product->m) ? 1 : qb_min(qb_max(to_fit, to_share), blocking.tiles);
+    blocking.section =
+        even_part(product->k, batch_runs / qb_divide_up(product->m, blocking.batches) * QB_RUN,
+                  blocking.slab);
     /* Panels often lie whole pages apart, so each needs a way of L1, and x needs some too. An L1
      * of 32 KiB has eight. */
     blocking.spread = qb_min(kernel->l1_bytes > 32 << 10 ? 8 : 4, QB_MAX_STREAMS / product->m);

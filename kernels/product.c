@@ -194,6 +194,14 @@ static void expand_strip(const struct qb_product *product, const struct qb_scrat
     }
 }
 
+/* For a single tile the copy is worth making all the same: it is a second pass to prefetch in. */
+static bool can_read_in_place(const struct qb_product *product, struct slab slab)
+{
+    const struct qb_method *method = &product->kernel->method;
+    return method->expands_to_itself && product->blocking.tiles > 1 && slab.k % QB_RUN == 0 &&
+           qb_is_panel(product->weights, slab.row + (method->tile_panels - 1) * QB_PANEL_ROWS);
+}
+
 static void multiply_slab(const struct qb_product *product, const struct qb_scratch *scratch,
                           size_t batch, struct slab slab, struct slab next)
 {
@@ -202,15 +210,19 @@ static void multiply_slab(const struct qb_product *product, const struct qb_scra
     const size_t first_tile = qb_split(blocking->tiles, blocking->batches, batch);
     const size_t end_tile = qb_split(blocking->tiles, blocking->batches, batch + 1);
     const size_t runs = qb_divide_up(slab.k, QB_RUN), columns = product->n - slab.row;
-    struct lookahead ahead =
-        look_ahead(product, slab, next, (method->tile_panels + end_tile - first_tile) * runs);
-    expand_strip(product, scratch, slab, &ahead);
+    const bool in_place = can_read_in_place(product, slab);
+    const size_t passes = (in_place ? 0 : method->tile_panels) + end_tile - first_tile;
+    struct lookahead ahead = look_ahead(product, slab, next, passes * runs);
+    if (!in_place)
+        expand_strip(product, scratch, slab, &ahead);
 
     struct qb_tile_job job = {
         .type = product->kernel->twin->id,
         .runs = runs,
-        .w = scratch->strip,
-        .panel_stride = runs * method->w_bytes,
+        .w = in_place ? qb_product_panel(product, scratch, slab.row, slab.first, slab.k)
+                      : scratch->strip,
+        .panel_stride =
+            in_place ? QB_PANEL_ROWS * stored_bytes(product, product->k) : runs * method->w_bytes,
         .y_stride = product->n,
         .accumulate = slab.first > 0,
     };

@@ -5,8 +5,8 @@
 #include "kernels/gemm.h"
 #include "kernels/shares.h"
 
-/* Blocking, from the outside in. A batch of tokens, over a section of K, stays in L2. A strip of
- * panels, over a slab of K, is expanded into L1 once and then meets every tile of the batch. */
+/* Blocking, from the outside in. A batch of tokens, over a section of K, stays in cache. A strip of
+ * panels, over a slab of K, is expanded once and then meets every tile of the batch. */
 struct qb_blocking {
     size_t tiles, batches;
     size_t tile_tokens, fuller_tiles; /* the first few tiles have one token more */

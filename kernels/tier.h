@@ -85,7 +85,8 @@ struct qb_method {
     void (*expand)(const struct qb_expand_job *job);
     void (*tile)(const struct qb_tile_job *job);
     void (*gemv)(struct qb_gemv_job *job);
-    size_t gemv_tokens; /* up to this many, `gemv` beats expanding for `tile`; 0 without one */
+    size_t gemv_tokens;     /* up to this many, `gemv` beats expanding for `tile`; 0 without one */
+    bool expands_to_itself; /* for whole runs, so `tile` can read a stored panel */
 };
 
 /* As qb_expand_job, for k values from column `first` of the 16 rows from `row`. */

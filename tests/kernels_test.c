@@ -122,6 +122,24 @@ static void random_products_pass_the_gate(void **state)
     }
 }
 
+/* Around the change from gemv to tiles, with enough panels for every stream and K for several
+ * slabs. */
+static void few_tokens_pass_the_gate(void **state)
+{
+    (void)state;
+    static const uint32_t types[] = {QB_Q4_0, QB_Q8_0, QB_Q6_K, QB_F16, QB_F32};
+    for (size_t i = 0; i < QB_COUNT(types); i++) {
+        const struct qb_tensor matrix = gaussian_matrix(types[i], 19 * 16 + 5, 1280);
+        for (enum qb_layout layout = 0; layout < layouts_of(matrix.type); layout++) {
+            struct candidate candidate;
+            open_native(&candidate, best_tier(), layout, qb_default_activations(matrix.type));
+            for (size_t m = 2; m <= 9; m += m < 4 ? 1 : 5)
+                run_gate(&candidate, &matrix, m, 1 + m % 2, m);
+            candidate_close(&candidate);
+        }
+    }
+}
+
 static void bf16_and_its_controls_reach_four_nines(void **state)
 {
     (void)state;
@@ -184,7 +202,7 @@ static void blocking_changes_no_result(void **state)
                                    qb_default_activations(matrix.type), QB_LAYOUT_ROWS, &error));
         assert_true(qb_gemm(&kernel, &matrix, x, M, roomy, 1, &workspace, &error));
         kernel.l1_bytes = 2048;
-        kernel.l2_bytes = 16384;
+        kernel.l2_bytes = 2048;
         assert_true(qb_gemm(&kernel, &matrix, x, M, cramped, 1, &workspace, &error));
         assert_true(qb_gemm(&kernel, &matrix, x, M, shared, 5, &workspace, &error));
         assert_memory_equal(cramped, shared, sizeof shared);
@@ -283,6 +301,7 @@ int main(void)
         cmocka_unit_test(a_repeated_multiply_allocates_nothing),
         cmocka_unit_test(corner_cases_are_right_on_every_tier_and_layout),
         cmocka_unit_test(random_products_pass_the_gate),
+        cmocka_unit_test(few_tokens_pass_the_gate),
         cmocka_unit_test(bf16_and_its_controls_reach_four_nines),
         cmocka_unit_test(the_largest_products_do_not_saturate),
         cmocka_unit_test(blocking_changes_no_result),

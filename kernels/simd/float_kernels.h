@@ -199,6 +199,7 @@ static struct qb_method float_method(const struct qb_type *type)
         method.expand = qb_type_is_packed(type) ? expand_packed : expand_plain;
         method.gemv = gemv_float;
         method.gemv_tokens = qb_type_is_packed(type) ? 1 : 3;
+        method.expands_to_itself = type->id == QB_F32;
     }
     return method;
 }
