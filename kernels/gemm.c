@@ -87,12 +87,14 @@ static bool has_near_l3(const struct qb_kernel *kernel)
     return kernel->l2_bytes <= 512 << 10;
 }
 
-/* With many tokens a slab takes all of L1 or more: each further slab is another pass over y, which
+/* A slab takes most of L1 or more: each further slab is another pass over y, which
  * costs more than some misses to L2. Only the slab decides the order of the sums, and it does not
  * depend on the threads. */
 static size_t slab_bytes(const struct qb_kernel *kernel, size_t m)
 {
-    return m < 64 ? kernel->l1_bytes * 2 / 3 : kernel->l1_bytes * (has_near_l3(kernel) ? 2 : 1);
+    if (has_near_l3(kernel))
+        return kernel->l1_bytes * 2;
+    return m < 64 ? kernel->l1_bytes * 2 / 3 : kernel->l1_bytes;
 }
 
 static size_t batch_bytes(const struct qb_kernel *kernel)

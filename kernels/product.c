@@ -194,11 +194,10 @@ static void expand_strip(const struct qb_product *product, const struct qb_scrat
     }
 }
 
-/* For a single tile the copy is worth making all the same: it is a second pass to prefetch in. */
 static bool can_read_in_place(const struct qb_product *product, struct slab slab)
 {
     const struct qb_method *method = &product->kernel->method;
-    return method->expands_to_itself && product->blocking.tiles > 1 && slab.k % QB_RUN == 0 &&
+    return product->m <= method->stored_tokens && slab.k % QB_RUN == 0 &&
            qb_is_panel(product->weights, slab.row + (method->tile_panels - 1) * QB_PANEL_ROWS);
 }
 
@@ -233,7 +232,9 @@ static void multiply_slab(const struct qb_product *product, const struct qb_scra
                 slab.first / QB_RUN * job.tokens * method->x_bytes;
         job.y = product->y + token * product->n + slab.row;
         job.prefetch = next_pass(&ahead, runs);
-        if (columns >= method->tile_panels * QB_PANEL_ROWS)
+        if (in_place)
+            method->tile_stored(&job);
+        else if (columns >= method->tile_panels * QB_PANEL_ROWS)
             method->tile(&job);
         else
             edge_tile(method, job, columns);

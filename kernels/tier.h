@@ -85,8 +85,11 @@ struct qb_method {
     void (*expand)(const struct qb_expand_job *job);
     void (*tile)(const struct qb_tile_job *job);
     void (*gemv)(struct qb_gemv_job *job);
-    size_t gemv_tokens;     /* up to this many, `gemv` beats expanding for `tile`; 0 without one */
-    bool expands_to_itself; /* for whole runs, so `tile` can read a stored panel */
+    size_t gemv_tokens; /* up to this many, `gemv` beats expanding for `tile`; 0 without one */
+    /* `tile` for whole runs of panels as they are stored, and for up to how many tokens that beats
+     * expanding them. */
+    void (*tile_stored)(const struct qb_tile_job *job);
+    size_t stored_tokens;
 };
 
 /* As qb_expand_job, for k values from column `first` of the 16 rows from `row`. */

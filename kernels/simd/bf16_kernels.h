@@ -65,7 +65,7 @@ static void gemv_bf16(struct qb_gemv_job *job)
 #define BF16_KERNELS                                                                      \
     {                                                                                     \
         FLOAT_TOKENS, FLOAT_PANELS, FLOAT_X_BYTES, FLOAT_W_BYTES, pack_bf16, expand_bf16, \
-            tile_float, gemv_bf16, 2, false                                               \
+            tile_float, gemv_bf16, 2, NULL, 0                                             \
     }
 
 #endif

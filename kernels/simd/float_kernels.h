@@ -139,6 +139,16 @@ static void gemv_float(struct qb_gemv_job *job)
 #undef PACKED
 }
 
+static void tile_stored(const struct qb_tile_job *job)
+{
+    if (job->type == QB_F16)
+        tile_float_for(QB_F16, job);
+    else if (job->type == QB_BF16)
+        tile_float_for(QB_BF16, job);
+    else
+        tile_float(job);
+}
+
 /* Zeros after column k, to the end of its run: padding must not bring in a stale NaN. */
 static void pad_expanded(const struct qb_expand_job *job)
 {
@@ -199,7 +209,10 @@ static struct qb_method float_method(const struct qb_type *type)
         method.expand = qb_type_is_packed(type) ? expand_packed : expand_plain;
         method.gemv = gemv_float;
         method.gemv_tokens = qb_type_is_packed(type) ? 1 : 3;
-        method.expands_to_itself = type->id == QB_F32;
+    }
+    if (qb_type_is_tuned(type) && !qb_type_is_packed(type)) {
+        method.tile_stored = tile_stored;
+        method.stored_tokens = type->id == QB_F32 ? SIZE_MAX : 48;
     }
     return method;
 }

@@ -5,6 +5,7 @@
 #ifndef QB_KERNELS_SIMD_FLOAT_TILE_H
 #define QB_KERNELS_SIMD_FLOAT_TILE_H
 
+#include "kernels/simd/floats.h"
 #include "kernels/simd/tile.h"
 
 enum {
@@ -17,13 +18,13 @@ enum {
 INLINE vf32 add_column(vf32 w, const uint8_t *x, size_t i, vf32 sum);
 
 /* One column of weights against one activation of each token. */
-INLINE void tile_float_column(size_t tokens, const uint8_t *x, const uint8_t *const *w, size_t i,
-                              vf32 *sums)
+INLINE void tile_float_column(uint32_t type, size_t tokens, const uint8_t *x,
+                              const uint8_t *const *w, size_t i, vf32 *sums)
 {
     vf32 weights[FLOAT_VECTORS];
     UNROLL
     for (size_t v = 0; v < FLOAT_VECTORS; v++) {
-        weights[v] = load_f32(w[v] + i * QB_CACHE_LINE);
+        weights[v] = load_as(type, w[v] + i * QB_PANEL_ROWS * float_bytes(type));
         RENEW(weights[v]);
     }
     UNROLL
@@ -36,7 +37,8 @@ INLINE void tile_float_column(size_t tokens, const uint8_t *x, const uint8_t *co
     }
 }
 
-INLINE void tile_float_as(size_t tokens, const struct qb_tile_job *job)
+/* `type` is that of the panels at job->w: F32 if they were expanded. */
+INLINE void tile_float_as(uint32_t type, size_t tokens, const struct qb_tile_job *job)
 {
     enum { COLUMNS = 8 };
     const size_t x_bytes = tokens * FLOAT_X_BYTES;
@@ -47,7 +49,7 @@ INLINE void tile_float_as(size_t tokens, const struct qb_tile_job *job)
         sums[i] = (vf32){0};
     UNROLL
     for (size_t v = 0; v < FLOAT_VECTORS; v++)
-        w[v] = strip_vector(job, v);
+        w[v] = strip_vector(job, v, float_bytes(type));
 
     for (size_t r = 0; r < job->runs; r++, x += x_bytes) {
         prefetch_run(&job->prefetch, r);
@@ -57,20 +59,25 @@ INLINE void tile_float_as(size_t tokens, const struct qb_tile_job *job)
                           COLUMNS * x_bytes / RUN_COLUMNS);
             UNROLL
             for (size_t i = 0; i < COLUMNS; i++)
-                tile_float_column(tokens, x + first * sizeof(float), w, i, sums);
+                tile_float_column(type, tokens, x + first * sizeof(float), w, i, sums);
             UNROLL
             for (size_t v = 0; v < FLOAT_VECTORS; v++)
-                w[v] += COLUMNS * QB_CACHE_LINE;
+                w[v] += COLUMNS * QB_PANEL_ROWS * float_bytes(type);
         }
     }
     write_outputs(job, tokens, FLOAT_VECTORS, sums);
 }
 
-static void tile_float(const struct qb_tile_job *job)
+INLINE void tile_float_for(uint32_t type, const struct qb_tile_job *job)
 {
-#define TILE(tokens) tile_float_as(tokens, job)
+#define TILE(tokens) tile_float_as(type, tokens, job)
     FOR_TOKENS(job->tokens, FLOAT_TOKENS, TILE);
 #undef TILE
+}
+
+static void tile_float(const struct qb_tile_job *job)
+{
+    tile_float_for(QB_F32, job);
 }
 
 #endif

@@ -221,7 +221,7 @@ INLINE void tile_int8_as(struct scheme scheme, size_t tokens, const struct qb_ti
         totals[i] = (vf32){0};
     UNROLL
     for (size_t v = 0; v < INT8_VECTORS; v++)
-        group.w[v] = strip_vector(job, v);
+        group.w[v] = strip_vector(job, v, sizeof(uint32_t));
 
     for (size_t r = 0; r < job->runs; r++) {
         prefetch_run(&job->prefetch, r);

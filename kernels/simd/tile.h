@@ -17,10 +17,10 @@
     if ((n) <= (most) && (tokens) == (n)) \
         CALL(n);
 
-/* Vector v of the first line of a strip of expanded panels. */
-INLINE const uint8_t *strip_vector(const struct qb_tile_job *job, size_t v)
+/* Vector v of the first column of a strip of panels, whose lanes have `lane_bytes` each. */
+INLINE const uint8_t *strip_vector(const struct qb_tile_job *job, size_t v, size_t lane_bytes)
 {
-    return job->w + v / PANEL_VECTORS * job->panel_stride + v % PANEL_VECTORS * VECTOR_BYTES;
+    return job->w + v / PANEL_VECTORS * job->panel_stride + v % PANEL_VECTORS * LANES * lane_bytes;
 }
 
 /* The rows of y are far apart, so no hardware prefetcher finds them. All at once they would fill
