@@ -100,5 +100,5 @@ bench-peers: all peers ## measure native against the peers and the targets (a qu
 	$(Q)$(BUILD)/bin/quantbench-gemm --scorecard --shapes 3072x1024,1024x3072,4096x4096 \
 	    --tokens 1,8,32,512 --threads 1,2 --layouts rows,blocks,panels $(if $(ISA),--isa $(ISA)) \
 	    --benchmark_filter='-^gemm/native/.*(layout:blocks|cache:cold.*layout:rows)' \
-	    --benchmark_repetitions=4 --benchmark_min_time=0.01s --benchmark_out=results/peers.json $(ARGS)
+	    --benchmark_repetitions=8 --benchmark_min_time=0.01s --benchmark_out=results/peers.json $(ARGS)
 	$(if $(ONNXRUNTIME_PREFIX),$(if $(ISA),,$(BENCH_NBITS)))

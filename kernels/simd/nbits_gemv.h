@@ -57,13 +57,14 @@ struct arithmetic {
 
 /* Each lane's block within a chunk, which spans at most four. */
 struct lane_blocks {
-    vu32 float_bytes; /* the places of the block's four bytes among 16 */
-    vu32 first_bit;   /* of its packed zero point */
+    bool all_the_same; /* known at compile time */
+    vu32 float_bytes;  /* the places of the block's four bytes among 16 */
+    vu32 first_bit;    /* of its packed zero point */
 };
 
 INLINE vf32 float_of_each_block(const uint8_t *floats, struct lane_blocks lanes)
 {
-    if (LANES == 4)
+    if (lanes.all_the_same)
         return broadcast_f32(floats);
     const uint8_t *const same[4] = {floats, floats, floats, floats};
     return (vf32)look_up(load_quads(same), lanes.float_bytes);
@@ -73,8 +74,10 @@ INLINE vf32 integer_of_each_block(const uint8_t *packed, size_t first_block, uns
                                   struct lane_blocks lanes)
 {
     const size_t bit = first_block * width;
-    const vu32 shifted = broadcast(packed + bit / 8) >> (lanes.first_bit + (uint32_t)(bit % 8));
-    return to_f32(bits(shifted, 0, width));
+    const vu32 word = broadcast(packed + bit / 8);
+    if (lanes.all_the_same && width == 8)
+        return to_f32(bits(word, 0, width));
+    return to_f32(bits(word >> (lanes.first_bit + (uint32_t)(bit % 8)), 0, width));
 }
 
 /* One row's arrays, and the sums of its lanes. */
@@ -127,8 +130,9 @@ INLINE float sum_of_lanes(vf32 lanes)
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-/* Walks several distant rows in step, because a core reads memory faster that way. */
-INLINE void nbits_gemv_as(unsigned width, bool affine, struct arithmetic how,
+/* Walks several distant rows in step, because a core reads memory faster that way.
+ * `one_block` promises that no chunk spans two. */
+INLINE void nbits_gemv_as(unsigned width, bool affine, bool one_block, struct arithmetic how,
                           const struct qb_nbits *w, const uint8_t *token, float *y)
 {
     enum { STREAMS = 4 };
@@ -140,7 +144,8 @@ INLINE void nbits_gemv_as(unsigned width, bool affine, struct arithmetic how,
 
     static const uint32_t ascending[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const vu32 block = load(ascending) * (32 / width) >> block_shift;
-    const struct lane_blocks lanes = {block * 0x04040404 + 0x03020100, block * width};
+    const struct lane_blocks lanes = {one_block || LANES == 4, block * 0x04040404 + 0x03020100,
+                                      block * width};
     const vu32 in_row = (vu32)(load(ascending) < (uint32_t)(code_bytes % VECTOR_BYTES / 4));
 
     for (size_t first = 0; first < spacing; first++) {
@@ -175,13 +180,15 @@ INLINE void nbits_gemv_for(struct arithmetic how, const struct qb_nbits *rows, c
                            float *y)
 {
     if (rows->format.fidelity == QB_NBITS_AFFINE)
-        nbits_gemv_as(4, true, how, rows, token, y);
+        nbits_gemv_as(4, true, false, how, rows, token, y);
     else if (rows->format.bits == 2)
-        nbits_gemv_as(2, false, how, rows, token, y);
+        nbits_gemv_as(2, false, false, how, rows, token, y);
     else if (rows->format.bits == 4)
-        nbits_gemv_as(4, false, how, rows, token, y);
+        nbits_gemv_as(4, false, false, how, rows, token, y);
+    else if (LANES == 8 && rows->format.block_size >= chunk_values(8))
+        nbits_gemv_as(8, false, true, how, rows, token, y);
     else
-        nbits_gemv_as(8, false, how, rows, token, y);
+        nbits_gemv_as(8, false, false, how, rows, token, y);
 }
 
 #endif

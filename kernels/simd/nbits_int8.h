@@ -53,20 +53,30 @@ static void nbits_pack_int8(const struct qb_nbits *weights, const struct qb_pack
     }
 }
 
-/* A byte of 8 bits goes as two nibbles, which no tier's sums can overflow on. */
+/* Whole unsigned bytes. In int16 only one product fits, so x goes as its even and its odd bytes; a
+ * signed instruction gets the codes as two nibbles. */
+INLINE vi32 dot_of_bytes(vu32 codes, vu32 x)
+{
+    const dot zero = dot_begin((vu32){0});
+#define DOT(w, x) dot_end(dot_add(zero, w, x, false), false)
+    if ((int)DOT_KIND == DOT_UNSIGNED_INT32)
+        return DOT(codes, x);
+    if ((int)DOT_KIND == DOT_UNSIGNED_INT16)
+        return DOT(codes, x & 0x00FF00FFU) + DOT(codes, x & 0xFF00FF00U);
+    return DOT(byte_bits(codes, 0, 4, 0), x) + (vi32)((vu32)DOT(byte_bits(codes, 4, 4, 0), x) << 4);
+#undef DOT
+}
+
 INLINE vf32 chunk_dot_int8(unsigned width, vu32 codes, const uint8_t *x)
 {
-    dot low = dot_begin((vu32){0}), high = low;
-    if (width == 8) {
-        low = dot_add(low, byte_bits(codes, 0, 4, 0), load(x), false);
-        high = dot_add(high, byte_bits(codes, 4, 4, 0), load(x), false);
-        return to_f32(dot_end(low, false) + (vi32)((vu32)dot_end(high, false) << 4));
-    }
+    if (width == 8)
+        return to_f32(dot_of_bytes(codes, load(x)));
+    dot sum = dot_begin((vu32){0});
     UNROLL
     for (size_t p = 0; p < x_planes(width, true); p++)
-        low =
-            dot_add(low, byte_bits(codes, p * width, width, 0), load(x + p * VECTOR_BYTES), false);
-    return to_f32(dot_end(low, false));
+        sum =
+            dot_add(sum, byte_bits(codes, p * width, width, 0), load(x + p * VECTOR_BYTES), false);
+    return to_f32(dot_end(sum, false));
 }
 
 static void nbits_gemv_int8(const struct qb_nbits *rows, const uint8_t *token, float *y)
