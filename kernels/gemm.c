@@ -87,9 +87,9 @@ static bool has_near_l3(const struct qb_kernel *kernel)
     return kernel->l2_bytes <= 512 << 10;
 }
 
-/* A slab takes most of L1 or more: each further slab is another pass over y, which
- * costs more than some misses to L2. Only the slab decides the order of the sums, and it does not
- * depend on the threads. */
+/* A slab takes most of L1 or more: each further slab is another pass over y, which costs more than
+ * some misses to L2. Only the slab decides the order of the sums, and it does not depend on the
+ * threads. */
 static size_t slab_bytes(const struct qb_kernel *kernel, size_t m)
 {
     if (has_near_l3(kernel))

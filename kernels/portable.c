@@ -68,7 +68,7 @@ INLINE dot dot_begin(vu32 start)
 INLINE dot dot_add(dot sum, vu32 w, vu32 x, bool eight_bits)
 {
     if (eight_bits) {
-        sum += (vu32)add_halves((vu32)((vu16)w * (vu16)x));
+        sum += (vu32)add_halves((vu32)((vu16)((vi16)w >> 8) * (vu16)x)) << 8;
     } else {
         const vu16 even = (vu16)((vi16)((vu16)x << 8) >> 8), odd = (vu16)((vi16)x >> 8);
         sum = (vu32)((vu16)sum + ((vu16)w & 0xFF) * even + ((vu16)w >> 8) * odd);

@@ -208,7 +208,7 @@ static struct qb_method float_method(const struct qb_type *type)
     if (qb_type_is_tuned(type)) {
         method.expand = qb_type_is_packed(type) ? expand_packed : expand_plain;
         method.gemv = gemv_float;
-        method.gemv_tokens = qb_type_is_packed(type) ? 1 : 3;
+        method.gemv_tokens = type->id == QB_F32 ? 3 : 1;
     }
     if (qb_type_is_tuned(type) && !qb_type_is_packed(type)) {
         method.tile_stored = tile_stored;

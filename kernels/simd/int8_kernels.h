@@ -119,7 +119,8 @@ INLINE void gemv_int8_run(uint32_t type, const struct run *runs, const uint8_t *
         UNROLL
         for (size_t v = 0; v < PANEL_VECTORS; v++)
             totals[v] = end_group(scheme, x, g, dot_end(sums[v], scheme.eight_bits),
-                                  runs[v].scale[g], weight_offset(type, &runs[v], g), totals[v]);
+                                  weight_scale(type, &runs[v], g), weight_offset(type, &runs[v], g),
+                                  totals[v]);
     }
 }
 
@@ -164,7 +165,7 @@ INLINE void expand_int8_run(uint32_t type, const struct run *run, uint8_t *out)
         store(out + step * QB_CACHE_LINE, expanded_word(type, run, step));
     UNROLL
     for (size_t g = 0; g < scheme.groups; g++) {
-        store_f32(out + w_scale_at(scheme, g), run->scale[g]);
+        store_f32(out + w_scale_at(scheme, g), weight_scale(type, run, g));
         if (scheme.has_offset)
             store_f32(out + w_offset_at(scheme, g), weight_offset(type, run, g));
     }

@@ -89,7 +89,8 @@ INLINE size_t x_bytes_of(struct scheme scheme)
     return x_start_at(scheme, scheme.groups);
 }
 
-/* Word `step` of a run's weights. Wide, four codes become two words: (0, 2), then (1, 3). */
+/* Word `step` of a run's weights. Wide, four codes become two words, (0, 2) and then (1, 3), each
+ * code as the high byte of its int16: that takes one instruction, and weight_scale() undoes it. */
 INLINE vu32 weight_word(uint32_t type, const struct run *run, size_t step)
 {
     const bool wide = is_wide(scheme_of(type));
@@ -98,7 +99,12 @@ INLINE vu32 weight_word(uint32_t type, const struct run *run, size_t step)
         codes = (vu32)((vu8)codes - centre_of(type));
     if (!wide)
         return codes;
-    return (vu32)((vi16)(step % 2 ? (vu16)codes : (vu16)codes << 8) >> 8);
+    return step % 2 ? codes & 0xFF00FF00U : (vu32)((vu16)codes << 8);
+}
+
+INLINE vf32 weight_scale(uint32_t type, const struct run *run, size_t group)
+{
+    return is_wide(scheme_of(type)) ? run->scale[group] * 0x1p-8F : run->scale[group];
 }
 
 INLINE vf32 weight_offset(uint32_t type, const struct run *run, size_t group)
