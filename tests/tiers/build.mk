@@ -5,11 +5,11 @@ CROSS := $(BUILD)/aarch64
 SYSROOT := $(abspath $(CROSS)/sysroot)
 ARM_LIBRARIES := $(SYSROOT)/usr/lib/aarch64-linux-gnu:$(SYSROOT)/lib/aarch64-linux-gnu
 
-$(SYSROOT)/ready: tests/tiers/sysroot
+$(SYSROOT)/ready: tests/tiers/sysroot | packages
 	$(call say,APT,'arm64 libraries')
 	$(Q)$< $(@D) && touch $@
 
-aarch64: $(SYSROOT)/ready ## cross-build the programs for aarch64, into build/aarch64
+aarch64: $(SYSROOT)/ready | packages ## cross-build the programs for aarch64, into build/aarch64
 	$(Q)$(MAKE) --no-print-directory all BUILD=$(CROSS) CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
 	    CFLAGS=-O2 CPPFLAGS='-isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/aarch64-linux-gnu' \
 	    LDFLAGS='-L$(firstword $(subst :, ,$(ARM_LIBRARIES))) -Wl,-rpath-link,$(ARM_LIBRARIES)'
