@@ -6,7 +6,7 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS ?= -seed=1 -runs=20000
 FUZZ_CC := clang -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := tests/fuzz/gguf_fuzz.c loaders/dequantize.c loaders/output.c \
-    $(addprefix kernels/,error.c memory.c tensor.c types.c) \
+    $(addprefix kernels/,error.c memory.c nbits.c tensor.c types.c) \
     $(addprefix bench/cli/,flags.c messages.c values.c) \
     $(wildcard loaders/gguf/*.c kernels/codecs/*.c bench/commands/inspect*.c)
 
