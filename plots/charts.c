@@ -3,12 +3,9 @@
 json_t *qb_chart(const struct qb_results *results, const char *title, const char *method)
 {
     json_t *chart = json_pack("{ss}", "Title", title);
-    const char *note = qb_results_context(results, "model_note");
     qb_chart_add(chart, "Notes",
                  qb_label(QB_LINE_LIMIT, "%s on %s", qb_results_model(results),
                           qb_results_context(results, "cpu_model")));
-    if (note[0])
-        qb_chart_add(chart, "Notes", qb_label(QB_LINE_LIMIT, "%s", note));
     qb_chart_add(chart, "Notes", json_string(method));
     return chart;
 }

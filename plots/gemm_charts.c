@@ -12,6 +12,9 @@ static json_t *throughput_chart(const struct qb_results *results, const char *ti
                                 const char *x_label)
 {
     json_t *chart = qb_chart(results, title, BAR_METHOD);
+    const char *note = qb_results_context(results, "model_note");
+    if (note[0])
+        qb_chart_add(chart, "Notes", qb_label(QB_LINE_LIMIT, "%s", note));
     json_object_set_new(chart, "XLabel", json_string(x_label));
     json_object_set_new(chart, "YLabel", json_string("GFLOP/s (higher is better)"));
     return chart;
@@ -67,6 +70,13 @@ static void add_int8_panel(json_t *chart, const struct qb_results *results,
     }
 }
 
+/* F16 also runs as a control for BF16, on a workload of their own. */
+static bool has_q8_0(const struct qb_results *results, struct qb_query workload)
+{
+    workload.type = "Q8_0";
+    return qb_series_of(results, workload, NULL).outcome >= QB_PASSED;
+}
+
 json_t *qb_int8_against_f16(const struct qb_results *results)
 {
     struct qb_query own = qb_own_backend(results);
@@ -74,7 +84,8 @@ json_t *qb_int8_against_f16(const struct qb_results *results)
     json_object_set_new(chart, "Title", qb_label(80, "int8 against f16 weights (%s)", own.backend));
     struct qb_parts workloads = qb_split(results, own, QB_BY_WORKLOAD);
     for (size_t i = 0; i < workloads.count; i++)
-        add_int8_panel(chart, results, workloads.items[i]);
+        if (has_q8_0(results, workloads.items[i]))
+            add_int8_panel(chart, results, workloads.items[i]);
     return qb_chart_if_any(chart, "Bars");
 }
 

@@ -64,6 +64,16 @@ static void one_rejected_case_takes_its_bar_away(void **unused)
     assert_lacks(picture(folder, "heap-ratio.svg"), ">2.10<");
 }
 
+static void f16_alone_is_no_comparison(void **unused)
+{
+    (void)unused;
+    const char *folder =
+        write_sample_run("control", (struct sample_run){.thread_counts = 1, .f16_control = true});
+    assert_status(RUN("quantbench", "report", folder), 0);
+    assert_contains(picture(folder, "throughput-by-type.svg"), "64 tokens");
+    assert_lacks(picture(folder, "int8-vs-f16.svg"), "64 tokens");
+}
+
 static void names_stay_text(void **unused)
 {
     (void)unused;
@@ -152,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(figures_are_those_of_the_files),
         cmocka_unit_test(one_rejected_case_takes_its_bar_away),
+        cmocka_unit_test(f16_alone_is_no_comparison),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(an_outlier_does_not_change_the_size_of_the_weights),
         cmocka_unit_test(encodings_give_the_same_answer_even_without_gnuplot),

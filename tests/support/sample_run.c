@@ -93,6 +93,11 @@ const char *write_sample_run(const char *folder, struct sample_run run)
             if (run.peer)
                 add_products(gemm, &run, run.peer, m, threads);
         }
+        if (run.f16_control)
+            add_case(gemm, &run, format_text("gemm/native/F16/M:64/threads:%d", threads), 1e-3,
+                     json_pack("{ss ss ss ss si si si si}", "backend", "native", "type", "F16",
+                               "activations", "f16", "cache", "hot", "M", 64, "N", 1024, "K", 512,
+                               "compute_threads", threads));
         add_load(load, &run, "packed", threads, 0.2);
         add_load(load, &run, "f32", threads, 1 + 0.001 * threads);
         add_load(load, &run, "copy", threads, 2.1);

@@ -8,6 +8,7 @@
  * gets a fifth of that, and the peer half. Rounds take 1, 1.1 and 0.9 times the median. */
 struct sample_run {
     int thread_counts;            /* 1, 2, 4, ... */
+    bool f16_control;             /* also F16 alone, at 64 tokens */
     const char *peer;             /* a second backend, or NULL */
     const char *model;            /* or NULL */
     const char *rejected;         /* cases whose name holds this are rejected; or NULL */
