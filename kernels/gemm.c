@@ -129,8 +129,10 @@ static struct qb_blocking choose_blocking(const struct qb_product *product, size
         even_part(product->k, batch_runs / qb_divide_up(product->m, blocking.batches) * QB_RUN,
                   blocking.slab);
     /* Panels often lie whole pages apart, so each needs a way of L1, and x needs some too. An L1
-     * of 32 KiB has eight. */
-    blocking.spread = qb_min(kernel->l1_bytes > 32 << 10 ? 8 : 4, QB_MAX_STREAMS / product->m);
+     * of 32 KiB has eight, and does best with a short prefetch too. */
+    const bool large_l1 = kernel->l1_bytes > 32 << 10;
+    blocking.spread = qb_min(large_l1 ? 8 : 4, QB_MAX_STREAMS / product->m);
+    blocking.lead = large_l1 ? 512 : 0;
     return blocking;
 }
 

@@ -56,7 +56,7 @@ static void gemv_panels(const struct qb_product *product, const struct qb_scratc
         .type = type->id,
         .streams = count * product->m,
         .k = product->k,
-        .lookahead = QB_PANEL_ROWS * type->block_bytes + product->blocking.spread * QB_CACHE_LINE,
+        .lookahead = QB_PANEL_ROWS * type->block_bytes + product->blocking.lead,
     };
     for (size_t i = 0; i < count; i++) {
         const size_t row = (panel + i * spacing) * QB_PANEL_ROWS;

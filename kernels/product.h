@@ -12,6 +12,7 @@ struct qb_blocking {
     size_t tile_tokens, fuller_tiles; /* the first few tiles have one token more */
     size_t section, slab;             /* in values of K: whole slabs, and whole blocks and runs */
     size_t spread;                    /* how many distant panels `gemv` reads at once */
+    size_t lead;                      /* and how many bytes past the next block it prefetches */
 };
 
 static inline size_t qb_first_token(const struct qb_blocking *blocking, size_t tile)
