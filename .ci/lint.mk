@@ -7,10 +7,6 @@ PYTHON_FILES = $(shell find $(SOURCE_DIRS) -name '*.py')
 SHELL_FILES = $(shell grep -rlI '^.!.*sh$$' .ci $(SOURCE_DIRS))
 LINT_VENV := $(BUILD)/lint/venv
 
-# How far the analyser follows a function's paths. Its default, 225000, takes twice as long.
-ANALYSER_NODES ?= 75000
-TIDY_FLAGS = $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=$(ANALYSER_NODES)
-
 # A file with LINT_NEEDS_<path> is analysed only where those headers are.
 UNLINTED = $(foreach file,$(C_FILES),$(if $(LINT_NEEDS_$(file)),$(if $(wildcard $(LINT_NEEDS_$(file))),,$(file))))
 tidy_stamps = $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out $(UNLINTED),$(filter %.c,$(1))))
@@ -23,7 +19,7 @@ $(foreach arch,$(filter-out $(ARCH),x86_64 aarch64),$(foreach source,$(TIER_SOUR
 $(BUILD)/lint/%.c.ok: %.c .clang-tidy | packages
 	$(call say,TIDY,$<)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) $(filter-out -fno-schedule-insns,$(FLAGS_$<)) $(TIDY_FLAGS_$<) 2>$@.log || { cat $@.log; false; }
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(filter-out -fno-schedule-insns,$(FLAGS_$<)) $(TIDY_FLAGS_$<) 2>$@.log || { cat $@.log; false; }
 	@touch $@
 
 $(call tidy_stamps,$(C_FILES)): $(filter %.h,$(C_FILES))
