@@ -140,6 +140,7 @@ static struct qb_blocking choose_blocking(const struct qb_product *product, size
 struct team {
     struct qb_product product;
     struct qb_shares shares;
+    struct qb_shares packing; /* its strips are the tiles of x */
     const float *x;
     uint8_t *packed_x; /* unused for `gemv`, whose few tokens each thread packs for itself */
     uint8_t *scratch;
@@ -170,18 +171,20 @@ static void work(const struct team *team, size_t thread)
     uint8_t *own = team->scratch + thread * team->scratch_bytes;
     const bool gemv = uses_gemv(product->kernel, product->m);
     uint8_t *packed = gemv ? own + team->strip_bytes + team->panel_bytes : team->packed_x;
+    const size_t share = qb_share_of(thread, team->shares.threads, product->kernel->numa_nodes);
+    struct qb_piece piece;
     if (gemv || team->shares.threads == 1) {
         for (size_t tile = 0; tile < product->blocking.tiles; tile++)
             pack_tile(team, tile, packed);
     } else {
-#pragma omp for schedule(guided)
-        for (size_t tile = 0; tile < product->blocking.tiles; tile++)
-            pack_tile(team, tile, packed);
+        /* Not `omp for`, which allocates on every call in Debian's LLVM runtime. */
+        for (size_t visited = 0; qb_shares_take(&team->packing, share, &visited, &piece);)
+            for (size_t i = 0; i < piece.strips; i++)
+                pack_tile(team, piece.first_strip + i, packed);
+#pragma omp barrier
     }
 
     const struct qb_scratch scratch = {.x = packed, .strip = own, .panel = own + team->strip_bytes};
-    const size_t share = qb_share_of(thread, team->shares.threads, product->kernel->numa_nodes);
-    struct qb_piece piece;
     for (size_t visited = 0; qb_shares_take(&team->shares, share, &visited, &piece);) {
         if (gemv)
             qb_product_gemv(product, &scratch, piece);
@@ -204,7 +207,7 @@ static bool reserve(struct team *team, struct qb_workspace *workspace, struct qb
     const size_t own_x_bytes = uses_gemv(product->kernel, product->m) ? x_bytes : 0;
     team->scratch_bytes = qb_round_up(team->strip_bytes + team->panel_bytes + own_x_bytes, PAGE);
 
-    const size_t share_bytes = qb_round_up(threads * sizeof(struct qb_share), PAGE);
+    const size_t share_bytes = qb_round_up(2 * threads * sizeof(struct qb_share), PAGE);
     const size_t bytes = PAGE + share_bytes + threads * team->scratch_bytes + x_bytes;
     if (bytes > workspace->bytes) {
         free(workspace->memory);
@@ -215,6 +218,7 @@ static bool reserve(struct team *team, struct qb_workspace *workspace, struct qb
     }
     uint8_t *start = (uint8_t *)workspace->memory + -(uintptr_t)workspace->memory % PAGE;
     team->shares.of = (struct qb_share *)start;
+    team->packing.of = team->shares.of + threads;
     team->scratch = start + share_bytes;
     team->packed_x = team->scratch + threads * team->scratch_bytes;
     return true;
@@ -257,9 +261,11 @@ bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, co
     team.shares =
         (struct qb_shares){NULL, qb_max(threads, 1), strips, team.product.blocking.batches,
                            uses_gemv(kernel, m) ? team.product.blocking.spread : 1};
+    team.packing = (struct qb_shares){NULL, team.shares.threads, team.product.blocking.tiles, 1, 1};
     if (!reserve(&team, workspace, error))
         return false;
     qb_shares_reset(&team.shares);
+    qb_shares_reset(&team.packing);
 
     /* OpenMP allocates a team of one anew each time, so one thread goes without it. */
     if (threads <= 1) {
