@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/gate/diagnosis.h"
+#include "bench/gate/diagnose/diagnosis.h"
 #include "kernels/memory.h"
 #include "profiles/process.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "bench/gate/diagnosis.h"
+#include "bench/gate/diagnose/diagnosis.h"
 #include "bench/gate/oracle.h"
 #include "kernels/half.h"
 #include "kernels/memory.h"

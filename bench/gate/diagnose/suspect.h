@@ -2,7 +2,7 @@
 #ifndef QB_BENCH_GATE_SUSPECT_H
 #define QB_BENCH_GATE_SUSPECT_H
 
-#include "bench/gate/evidence.h"
+#include "bench/gate/diagnose/evidence.h"
 
 enum misreading { READ_RIGHTLY, BF16_AS_F16, F16_AS_BF16, MISREADING_COUNT };
 

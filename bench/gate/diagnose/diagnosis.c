@@ -1,4 +1,4 @@
-#include "bench/gate/diagnosis.h"
+#include "bench/gate/diagnose/diagnosis.h"
 
 /* On a smaller matrix, different causes give the same output. */
 enum { FEWEST_ROWS = 4, SHORTEST_ROW = 16 };

@@ -1,4 +1,4 @@
-#include "bench/gate/suspect.h"
+#include "bench/gate/diagnose/suspect.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "bench/gate/evidence.h"
+#include "bench/gate/diagnose/evidence.h"
 
 #include <stdlib.h>
 #include <string.h>

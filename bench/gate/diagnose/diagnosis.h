@@ -3,7 +3,7 @@
 #ifndef QB_BENCH_GATE_DIAGNOSIS_H
 #define QB_BENCH_GATE_DIAGNOSIS_H
 
-#include "bench/gate/evidence.h"
+#include "bench/gate/diagnose/evidence.h"
 
 /* Sets the verdict's diagnosis, if there is one. `rejected` must be the candidate's last call, and
  * y[token][column] its worst output. It calls the backend again. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/gate/diagnosis.h"
-#include "bench/gate/suspect.h"
+#include "bench/gate/diagnose/diagnosis.h"
+#include "bench/gate/diagnose/suspect.h"
 #include "kernels/layout.h"
 #include "kernels/memory.h"
 
