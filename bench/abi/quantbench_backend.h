@@ -78,6 +78,62 @@ struct qb_plan {
 #define QB_PLAN_HAS(plan, field) \
     ((plan)->size >= offsetof(struct qb_plan, field) + sizeof((plan)->field))
 
+/* Rows of one type, each of them contiguous, at any alignment. Row r of head h in stream s starts
+ * r * row_stride + h * head_stride + s * stream_stride bytes after `data`. */
+struct qb_rows {
+    const void *data;
+    uint32_t type; /* GGUF's id */
+    size_t width, rows, heads, streams;
+    size_t row_stride, head_stride, stream_stride;
+};
+
+/* y = softmax(q * k^T) * v, as ggml's FLASH_ATTN_EXT has it. For token t of head h in stream s:
+ *
+ *     score[c] = scale * q[t] . k[row c]                for each column c below `depth`
+ *     score[c] = soft_cap * tanh(score[c] / soft_cap)   unless soft_cap is 0
+ *     score[c] += slope(h) * mask[t][c]
+ *     y        = sum of e^score[c] * v[row c] / (sum of e^score[c] + e^sinks[h])
+ *
+ * A column is hidden where the mask is minus infinity or its row is negative. Nothing that k and v
+ * hold there reaches y, not even NaN. A token that sees no column gets zeros. */
+struct qb_attention {
+    uint32_t size;
+    /* q is F32, with a row for each token. A head of k, or of v, serves a run of adjacent heads of
+     * q, and so does a stream: their counts divide q's. */
+    struct qb_rows q, k, v;
+    /* F16, or no `data`. It is `depth` wide, has a row for each token, and repeats: the row is that
+     * of head h % mask.heads and stream s % mask.streams. */
+    struct qb_rows mask;
+    size_t depth;
+    /* [q.streams][depth]: the row of k and v for each column. If NULL, column c is row c. */
+    const int32_t *row_lists;
+    const float *sinks; /* [q.heads], or NULL */
+    float scale, soft_cap;
+    /* ALiBi. The slope is 1 unless this is positive. Then, with n the largest power of two up to
+     * q.heads, it is 2^(-max_bias * i / n), where i is h + 1 below n and h - n + 0.5 from there. */
+    float max_bias;
+    float *y; /* [q.streams][q.rows][q.heads][v.width], dense */
+};
+
+/* Preset by the caller: nothing rounded, no scratch. Strings stay valid until the next call. */
+struct qb_attention_plan {
+    uint32_t size;
+    size_t scratch_bytes;
+    /* What the queries and the probabilities are rounded to on the way. For queries, INT8 has one
+     * scale for each 32 values, and codes of `q_bits` bits with the sign, or of 8 if that is 0. */
+    enum qb_rounding q, p;
+    uint32_t q_bits;
+    const char *kernel, *isa;
+    const char *warning; /* why this is slower than the library can be, or NULL */
+};
+
+/* One thread's place among threads that are already running. */
+struct qb_team {
+    int thread, threads;
+    void (*wait)(void *barrier); /* returns once every thread has called it */
+    void *barrier;
+};
+
 /* open, describe, close and all that follows close may be NULL. */
 struct qb_backend {
     uint32_t size;
@@ -101,6 +157,20 @@ struct qb_backend {
     void (*restore)(void *prepared, size_t first, size_t rows, void *blocks);
     /* Several contexts may multiply at once, with weights that any of them prepared. */
     bool is_reentrant;
+
+    /* Attention: both of these, or neither. Planning follows no pointer of `attention` and asks
+     * only which are NULL, so it may come before there is memory. QB_UNSUPPORTED declines. */
+    enum qb_status (*plan_attention)(void *context, const struct qb_attention *attention,
+                                     int threads, struct qb_attention_plan *plan);
+    /* `scratch` is aligned to 64 bytes, holds anything, and is as large as planned for `threads`.
+     */
+    enum qb_status (*attend)(void *context, const struct qb_attention *attention, void *scratch,
+                             int threads);
+    /* The bits of attend, for an attention that planning accepted. All threads of the team call it
+     * at once, with one context and one scratch, and it starts none. y is whole, and the scratch
+     * free, when all have returned. */
+    void (*attend_in_team)(void *context, const struct qb_attention *attention, void *scratch,
+                           const struct qb_team *team);
 };
 
 __attribute__((visibility("default"))) const struct qb_backend *qb_backend_entry(void);
