@@ -214,14 +214,14 @@ static void a_larger_conversion_is_never_advised_as_more_accurate(void **unused)
     assert_false(is_true("/f32/", "recommended"));
 }
 
-static void divergence_is_limited_unless_only_a_cosine_is_asked_for(void **unused)
+static void each_limit_stands_until_it_is_changed(void **unused)
 {
     (void)unused;
     assert_status(MODEL("-m", f16, "--configs=int8"), 0);
     assert_true(number_at(row_of("/int8/"), "max_kl") == 0.1);
     assert_status(MODEL("-m", f16, "--configs=int8", "--max-kl=1e-12"), 1);
-    assert_status(MODEL("-m", f16, "--configs=q4_0", "--min-cosine=0.5"), 0);
-    assert_null(json_object_get(row_of("/q4_0/"), "max_kl"));
+    assert_status(MODEL("-m", f16, "--configs=int8", "--min-cosine=0.995"), 0);
+    assert_true(number_at(row_of("/int8/"), "max_kl") == 0.1);
 }
 
 /* A copy of the programs that has no peer beside it, whatever is built. */
@@ -294,7 +294,8 @@ static void what_does_not_fit_is_not_recommended(void **unused)
     assert_false(is_true("/f32/", "fits") || is_true("/f32/", "recommended"));
     assert_contains(run.out, "The model does not fit in ");
     assert_contains(run.out, " of memory (f32): ");
-    assert_status(MODEL("-m", f16, "--configs=f32,q4_0", "--min-cosine=0.9", less), 0);
+    assert_status(MODEL("-m", f16, "--configs=f32,q4_0", "--min-cosine=0.9", "--max-kl=99", less),
+                  0);
     assert_true(is_true("/q4_0/", "recommended"));
 }
 
@@ -348,10 +349,10 @@ static void a_cosine_near_the_limit_is_called_borderline(void **unused)
     const double low = number_at(row_of("q4_0"), "quality_cosine_low"),
                  cosine = number_at(row_of("q4_0"), "quality_cosine");
     assert_true(low < cosine && cosine < number_at(row_of("q4_0"), "quality_cosine_high"));
-    assert_contains(
-        MODEL("-m", f16, "--configs=q4_0", format_text("--min-cosine=%.9f", (low + cosine) / 2))
-            .out,
-        "Borderline: q4_0");
+    assert_contains(MODEL("-m", f16, "--configs=q4_0", "--max-kl=99",
+                          format_text("--min-cosine=%.9f", (low + cosine) / 2))
+                        .out,
+                    "Borderline: q4_0");
 }
 
 static void few_layers_are_copied_so_that_they_come_from_memory(void **unused)
@@ -367,6 +368,24 @@ static void few_layers_are_copied_so_that_they_come_from_memory(void **unused)
                       0);
         assert_int_equal(number_at(row_of("/f32/"), "weight_copies") < 10, is_short);
         assert_int_equal(strstr(read_file(RESULT, NULL), "fit in the caches") != NULL, is_short);
+    }
+}
+
+static void the_synthetic_model_is_cold_whatever_the_caches(void **unused)
+{
+    (void)unused;
+    const char *path = scratch_path("synthetic.gguf");
+    assert_status(RUN("quantbench", "synth", path, "--layers=1", "--vocabulary=64", "--types=q8_0"),
+                  0);
+    for (int mebibytes = 32; mebibytes <= 96; mebibytes *= 3) {
+        assert_status(RUN(format_text("HWLOC_SYNTHETIC=l3:1(size=%dMiB) pu:1", mebibytes),
+                          "quantbench-model", BRIEFLY, "-m", path, "--configs=int8",
+                          "--benchmark_filter=tokens:1/", "--tokens=1"),
+                      0);
+        const json_t *row = row_of("/int8/");
+        const double ring = number_at(row, "weight_copies") * number_at(row, "weight_bytes");
+        assert_in_range((uint64_t)ring >> 20, 4 * mebibytes, 4 * mebibytes + 17);
+        assert_lacks(read_file(RESULT, NULL), "the caches");
     }
 }
 
@@ -388,6 +407,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_configuration_is_rated),
         cmocka_unit_test(configurations_are_tuned_alike_and_say_how),
+        cmocka_unit_test(the_synthetic_model_is_cold_whatever_the_caches),
         cmocka_unit_test(a_model_that_the_caches_hold_is_noted),
         cmocka_unit_test(the_layer_that_loses_most_is_named),
         cmocka_unit_test(files_compete_against_the_most_precise),
@@ -398,7 +418,7 @@ int main(void)
         cmocka_unit_test(a_replay_recommends_only_what_loses_nothing),
         cmocka_unit_test(embedders_and_rerankers_do_not_generate),
         cmocka_unit_test(a_larger_conversion_is_never_advised_as_more_accurate),
-        cmocka_unit_test(divergence_is_limited_unless_only_a_cosine_is_asked_for),
+        cmocka_unit_test(each_limit_stands_until_it_is_changed),
         cmocka_unit_test(without_llama_cpp_the_answer_says_how_to_get_it),
         cmocka_unit_test(token_files_are_read_as_people_save_them),
         cmocka_unit_test(memory_is_bounded),

@@ -86,7 +86,7 @@ bool model_is_quantized(const struct network *network)
 
 static const char *reference_kind(const struct network *network)
 {
-    if (qb_gguf_entry(&network->file, "quantbench.synthetic.seed"))
+    if (network_is_synthetic(network))
         return "synthetic";
     return model_is_quantized(network) ? "quantized" : "float";
 }

@@ -14,8 +14,8 @@ struct model_options {
     const char *reference, *text, *ranking, *keep, *token_file, *save_tokens, *save_logits;
     size_t layers, resident, quality_tokens; /* 0: the default */
     size_t context;
-    uint64_t max_memory, fit_in;            /* for this run, and for the whole model */
-    double min_cosine, max_kl, min_ranking; /* the last two are NaN for no limit */
+    uint64_t max_memory, fit_in; /* for this run, and for the whole model */
+    double min_cosine, max_kl, min_ranking;
     double timeout;
 };
 

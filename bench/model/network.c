@@ -122,6 +122,11 @@ size_t network_stand_in(const struct network *network, size_t index)
     return index;
 }
 
+bool network_is_synthetic(const struct network *network)
+{
+    return qb_gguf_entry(&network->file, "quantbench.synthetic.seed") != NULL;
+}
+
 double network_bits(const struct network *network)
 {
     return 8 * (double)network->stored_bytes / (double)network->elements;

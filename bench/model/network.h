@@ -49,6 +49,9 @@ bool network_matches(const struct network *a, const struct network *b, struct qb
  * that one: itself, or if it is all zero, another of its shape and type that is not. */
 size_t network_stand_in(const struct network *network, size_t index);
 
+/* Whether `quantbench synth` made it: random weights, in some layers of a deeper model. */
+bool network_is_synthetic(const struct network *network);
+
 /* The bits that a weight takes in the file, on average. */
 double network_bits(const struct network *network);
 

@@ -44,10 +44,10 @@ static void interpret(const struct given *given, struct model_options *options)
         die("give --text or --token-file, not both");
     options->min_cosine =
         given->min_cosine ? cli_number("--min-cosine", given->min_cosine, -1, 1) : 0.99;
-    options->max_kl = given->min_cosine ? NAN : default_max_kl;
+    options->max_kl = default_max_kl;
     if (given->max_kl)
         options->max_kl = cli_number("--max-kl", given->max_kl, 0, 1000);
-    options->min_ranking = given->min_cosine ? NAN : default_min_ranking;
+    options->min_ranking = default_min_ranking;
     options->requires_ranking = given->min_ranking != NULL;
     if (given->min_ranking)
         options->min_ranking = cli_number("--min-ranking", given->min_ranking, -1, 1);
@@ -87,11 +87,10 @@ void model_parse_options(struct cli_session *session, int argc, char **argv,
          &given.backends},
         {"--min-cosine", NULL, "C", "the least quality to recommend (default: 0.99)",
          &given.min_cosine},
-        {"--max-kl", NULL, "NATS",
-         "the most divergence to recommend (default: 0.1, unless --min-cosine is given)",
+        {"--max-kl", NULL, "NATS", "the most divergence to recommend (default: 0.1)",
          &given.max_kl},
         {"--min-ranking", NULL, "TAU",
-         "the least Kendall's tau to recommend (default: 0.95 where it is measured, likewise)",
+         "the least Kendall's tau to recommend (default: 0.95 where it is measured)",
          &given.min_ranking},
         {"--text", NULL, "FILE", "text to measure quality on; it takes llama.cpp's tokenizer",
          &options->text},

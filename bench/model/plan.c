@@ -7,6 +7,7 @@
 #include "bench/model/model_run.h"
 #include "bench/worker/forward/forward.h"
 #include "kernels/memory.h"
+#include "profiles/roofline.h"
 
 enum {
     MEBIBYTE = 1 << 20,
@@ -93,12 +94,13 @@ static void choose_resident(const struct model_run *run, struct entrant *entrant
     while (!run->options.resident && entrant->resident < run->depth &&
            resident_weight_bytes(entrant) < enough)
         entrant->resident++;
-    /* Fewer layers than that would stay in the caches, unlike those of a whole pass. */
-    const size_t layers = entrant->instance.network->layer_count;
-    entrant->copies = 1;
-    while (entrant->copies * entrant->resident < layers &&
-           entrant->copies * resident_weight_bytes(entrant) < enough)
-        entrant->copies++;
+    /* Passes take turns on as many bytes as cold products do, but never on more than a real model
+     * has. A synthetic one stands for a deeper model, which no cache holds. */
+    const struct network *network = entrant->instance.network;
+    entrant->copies = qb_divide_up(qb_uncached_bytes(&run->session.topology, SIZE_MAX),
+                                   resident_weight_bytes(entrant));
+    if (!network_is_synthetic(network))
+        entrant->copies = qb_min(entrant->copies, network->layer_count / entrant->resident);
 }
 
 /* A matrix on its way into a backend is shared, then staged, and beside it lies its key. */
@@ -210,7 +212,8 @@ static void note_cached_model(struct model_run *run)
 {
     const size_t caches = run->session.topology.cache_bytes;
     for (const struct model_row *row = run->rows; row < run->rows + run->row_count; row++)
-        if (row->row && model_is_generation(row) && row->entrant->weight_bytes < caches) {
+        if (row->row && model_is_generation(row) && row->entrant->weight_bytes < caches &&
+            !network_is_synthetic(run->reference)) {
             model_note(
                 run,
                 "In some formats the whole model is smaller than the caches (%zu MiB). Those "
@@ -238,7 +241,8 @@ void model_plan(struct model_run *run)
     for (const struct entrant *entrant = run->entrants;
          entrant < run->entrants + run->entrant_count; entrant++)
         if (entrant->resident &&
-            entrant->copies * entrant->resident < run->reference->layer_count &&
+            (network_is_synthetic(run->reference) ||
+             (entrant->copies + 1) * entrant->resident <= run->reference->layer_count) &&
             entrant->copies * resident_weight_bytes(entrant) < run->session.topology.cache_bytes) {
             model_note(run,
                        "The timed layers of %s fit in the caches, as --max-memory allows no more, "

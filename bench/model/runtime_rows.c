@@ -6,6 +6,7 @@
 
 #include "bench/model/model_run.h"
 #include "kernels/memory.h"
+#include "profiles/roofline.h"
 
 enum {
     GENERATED = 16,         /* tokens in a pass, around the one at --context */
@@ -84,6 +85,8 @@ static bool time_passes(struct model_row *row, struct turn *turn)
     const bool is_warm = row->entrant->instance.worker.child.process != 0;
     if (!is_warm && !reproduce(row, &job, &turn->verdict))
         return false;
+    if (network_is_synthetic(row->run->reference)) /* it stands for a model that no cache holds */
+        job.pass.evicted = qb_uncached_bytes(&row->run->session.topology, SIZE_MAX);
     const size_t calls_in_pass = qb_max(job.pass.generated, 1);
     const size_t passes = qb_divide_up(turn->calls, calls_in_pass);
     for (size_t i = 0; i < passes; i++) {

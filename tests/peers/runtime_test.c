@@ -94,7 +94,7 @@ static struct run with_fault(const char *fault, const char *model)
     return RUN(format_text("FAULT=%s", fault),
                format_text("RUNTIME=%s", build_path("lib/quantbench/llama.cpp.so")),
                "quantbench-model", BRIEFLY, "-m", model, "--configs=int8", "--min-cosine=0",
-               "--backends", build_path("tests/corrupted_runtime.so"));
+               "--max-kl=99", "--backends", build_path("tests/corrupted_runtime.so"));
 }
 
 static void a_corrupted_runtime_is_rejected(void **unused)
@@ -124,7 +124,7 @@ static void a_corrupted_runtime_is_rejected(void **unused)
 static void our_kernels_join_on_one_file(void **unused)
 {
     (void)unused;
-    const struct run run = MODEL("-m", mixture, "--min-cosine=0");
+    const struct run run = MODEL("-m", mixture, "--min-cosine=0", "--max-kl=99");
     assert_status(run, 0);
     assert_int_equal(count_rows(read_json(RESULT), "model/llama.cpp+native/"), 1);
     const json_t *row = row_of("llama.cpp+native/int8/");
@@ -139,7 +139,7 @@ static struct run with_modest(const char *fault, const char *model, const char *
 {
     return RUN(format_text("FAULT=%s", fault),
                format_text("NATIVE=%s", build_path("lib/quantbench/native.so")), "quantbench-model",
-               BRIEFLY, "-m", model, "--min-cosine=0", configs,
+               BRIEFLY, "-m", model, "--min-cosine=0", "--max-kl=99", configs,
                format_text("--backends=llama.cpp+%s", build_path("tests/modest_backend.so")));
 }
 
@@ -194,7 +194,7 @@ static void ranking_is_measured_and_can_be_required(void **unused)
                                                                          " --reranking "};
     for (size_t i = 0; i < QB_COUNT(models); i++) {
         const struct run run = MODEL("-m", models[i], "--configs=f32,q4_0", "--ranking", path,
-                                     "--min-cosine=0", "--min-ranking=0.99");
+                                     "--min-cosine=0", "--max-kl=99", "--min-ranking=0.99");
         assert_status(run, 0);
         assert_contains(run.out, "In llama.cpp, use f32");
         assert_contains(run.out, flags[i]);
@@ -225,8 +225,10 @@ static void files_are_kept_only_on_request(void **unused)
 {
     (void)unused;
     const char *folder = scratch_path("kept");
-    assert_lacks(LLAMA("-m", mixture, "--configs=int8", "--min-cosine=0", "--keep", folder).out,
-                 "llama-quantize");
+    assert_lacks(
+        LLAMA("-m", mixture, "--configs=int8", "--min-cosine=0", "--max-kl=99", "--keep", folder)
+            .out,
+        "llama-quantize");
     const char *kept = scratch_path("kept/mixture-Q8_0.gguf");
     assert_refused(LLAMA("-m", mixture, "--configs=int8", "--keep", folder), "is there already");
 

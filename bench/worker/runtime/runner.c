@@ -1,8 +1,10 @@
 #include "bench/worker/runtime/runner.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "bench/base/fail.h"
 #include "bench/worker/runtime/watch.h"
 #include "kernels/memory.h"
 
@@ -89,7 +91,20 @@ static bool take_step(const struct runner *runner, struct runtime_job *job,
     return !gate_has_failed(verdict) && take_outputs(runner, job, step->outputs, verdict);
 }
 
-static bool take_steps(const struct runner *runner, struct runtime_job *job, struct watch *watch,
+/* On the runtime's own threads, and so through the caches that it uses. */
+static void evict_caches(struct runner *runner, size_t bytes, size_t threads)
+{
+    if (runner->ballast_bytes < bytes) {
+        runner->ballast = memset(reallocate(runner->ballast, bytes, 1), 1, bytes);
+        runner->ballast_bytes = bytes;
+    }
+    const volatile char *ballast = runner->ballast;
+#pragma omp parallel for num_threads((int)threads) schedule(static)
+    for (size_t at = 0; at < bytes; at += QB_CACHE_LINE)
+        (void)ballast[at];
+}
+
+static bool take_steps(struct runner *runner, struct runtime_job *job, struct watch *watch,
                        struct gate_verdict *verdict)
 {
     static struct qb_contention_watch contention;
@@ -116,13 +131,15 @@ static bool take_steps(const struct runner *runner, struct runtime_job *job, str
     for (step.position = first; passed && step.position < count; step.position++) {
         step.tokens = tokens + step.position;
         step.count = step.length = step.outputs = 1;
+        if (pass->evicted)
+            evict_caches(runner, pass->evicted, job->threads);
         passed = take_step(runner, job, &step, verdict);
     }
     qb_contention_end(&contention, &job->result.timing.contention);
     return passed;
 }
 
-static bool run(const struct runner *runner, struct runtime_job *job, struct gate_verdict *verdict)
+static bool run(struct runner *runner, struct runtime_job *job, struct gate_verdict *verdict)
 {
     struct watch watch = watch_over(&runner->file, job->pass.seed, verdict);
     watch.hidden = runtime_job_part(job, RUNTIME_HIDDEN);
@@ -157,4 +174,5 @@ void runner_close(struct runner *runner)
     if (runner->runtime)
         runner->runtime->close();
     qb_gguf_close(&runner->file);
+    free(runner->ballast);
 }

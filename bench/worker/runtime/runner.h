@@ -12,6 +12,8 @@ struct runner {
     struct runtime_setup setup;
     struct runtime_vocabulary vocabulary;
     struct qb_gguf file;
+    char *ballast; /* that is read to empty the caches */
+    size_t ballast_bytes;
 };
 
 bool runner_do(struct runner *runner, struct runtime_job *job, struct gate_verdict *verdict);

@@ -23,6 +23,7 @@ enum runtime_part {
 struct runtime_pass {
     size_t length, outputs; /* of the first step, as in a runtime_step */
     size_t generated;
+    size_t evicted;  /* bytes that are read before each of those, so that its weights are cold */
     bool is_watched; /* every weight product is then sampled */
     uint64_t seed;
 };
