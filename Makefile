@@ -16,8 +16,12 @@ MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .SECONDARY:
 .PHONY: all clean help
 
+# Asked once, on first use: `make deps` may have yet to install it. Its headers are the system's,
+# to which our warnings do not apply.
+GLIB_FLAGS = $(eval GLIB_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0)))$(GLIB_FLAGS)
+
 # Contraction is off because the reference codecs and the gate must round exactly as written.
-LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -fopenmp -ffp-contract=off -DQB_VERSION='"$(VERSION)"'
+LANGUAGE = -std=c11 -D_GNU_SOURCE -I. $(GLIB_FLAGS) -fopenmp -ffp-contract=off -DQB_VERSION='"$(VERSION)"'
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) $(SANITIZERS)
@@ -25,7 +29,9 @@ LINK = $(CC) -fopenmp $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
 
 # A sanitizer brings its own allocator, which would bypass jemalloc.
 ALLOCATOR := $(if $(SANITIZE),,-Wl,--push-state,--no-as-needed -ljemalloc -Wl,--pop-state)
-LIBRARIES = $(ALLOCATOR) -lhwloc -ljansson -ldw -liberty -ldl -lm $(LDLIBS)
+# GLib is for the host programs. A worker shares its process with a backend, which may bring its own.
+WORKER_LIBRARIES = -lhwloc -ljansson -ldw -liberty -ldl -lm $(LDLIBS)
+LIBRARIES = $(ALLOCATOR) -lglib-2.0 $(WORKER_LIBRARIES)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 archive = $(patsubst %,$(BUILD)/obj/%.a,$(1))

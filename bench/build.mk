@@ -13,6 +13,7 @@ $(BUILD)/bin/%: $(BUILD)/obj/bench/%.o $(call objects,bench/base/openmp.c) $(ARC
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
+$(BUILD)/bin/quantbench-worker: private LIBRARIES = $(ALLOCATOR) $(WORKER_LIBRARIES)
 
 include bench/cli/build.mk bench/worker/build.mk bench/run/build.mk
 include bench/install/build.mk

@@ -88,7 +88,8 @@ static void all_headers_compile_together(void **unused)
                       "ls bench/*/*.h bench/worker/*/*.h kernels/*.h loaders/*.h plots/*.h "
                       "profiles/*.h | grep -v '^bench/backends\\|internal.h$\\|_body.h$' | "
                       "sed 's/.*/#include \"&\"/' | "
-                      "cc -std=c11 -D_GNU_SOURCE -I. -Werror -fsyntax-only -x c -"),
+                      "cc -std=c11 -D_GNU_SOURCE -I. $(pkg-config --cflags glib-2.0) -Werror "
+                      "-fsyntax-only -x c -"),
                   0);
 }
 

@@ -12,6 +12,7 @@ $(SYSROOT)/ready: tests/tiers/sysroot | packages
 aarch64: $(SYSROOT)/ready | packages ## cross-build the programs for aarch64, into build/aarch64
 	$(Q)$(MAKE) --no-print-directory all BUILD=$(CROSS) CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
 	    CFLAGS=-O2 CPPFLAGS='-isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/aarch64-linux-gnu' \
+	    GLIB_FLAGS='-isystem $(SYSROOT)/usr/include/glib-2.0 -isystem $(SYSROOT)/usr/lib/aarch64-linux-gnu/glib-2.0/include' \
 	    LDFLAGS='-L$(firstword $(subst :, ,$(ARM_LIBRARIES))) -Wl,-rpath-link,$(ARM_LIBRARIES)'
 
 # The x86 tiers again, from the same source, with SIMDe's intrinsics on top of AVX2.

@@ -6,7 +6,7 @@ PLUGINS += $(BRIDGE_DIR)/worker.so $(addprefix $(BRIDGE_DIR)/,$(notdir $(wildcar
 $(BRIDGE_DIR)/worker.so: $(call objects,bench/backends/python/worker.c) $(ARCHIVES)
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
-	$(Q)$(LINK) -shared $^ -Wl,--as-needed $(filter-out $(ALLOCATOR),$(LIBRARIES)) -o $@
+	$(Q)$(LINK) -shared $^ -Wl,--as-needed $(WORKER_LIBRARIES) -o $@
 
 $(BRIDGE_DIR)/%.py: bench/backends/python/%.py
 	$(Q)install -D -m 644 $< $@
