@@ -1,12 +1,15 @@
-/* Output files appear whole or not at all. */
+/* Output files appear whole or not at all, and replace nothing of the user's. */
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "bench/base/outputs.h"
+#include "loaders/dequantize.h"
 #include "loaders/gguf_writer.h"
 #include "loaders/output.h"
 #include "tests/support/gguf_bytes.h"
@@ -124,14 +127,17 @@ static void a_full_disk_leaves_the_old_file(void **state)
 {
     (void)state;
     const char *folder = scratch_directory("full"), *path = scratch_text("full/out.gguf", "old");
+    const struct qb_gguf *model = open_gguf(plain);
+    struct qb_error error;
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, SIG_IGN);
     for (rlim_t limit = 1000; limit < 30000; limit += 27000) {
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, usual.rlim_max});
-        struct run run = RUN("quantbench", "dequantize", plain, path);
+        const bool is_written = qb_dequantize(model, path, &error);
         setrlimit(RLIMIT_FSIZE, &usual);
-        assert_refused(run, "out.gguf: cannot write: File too large");
+        assert_false(is_written);
+        assert_contains(error.message, "out.gguf: cannot write: File too large");
         assert_string_equal(read_file(path, NULL), "old");
         assert_int_equal(count_entries(folder), 1);
     }
@@ -161,6 +167,94 @@ static void the_input_is_never_the_output(void **state)
     assert_status(RUN("diff", "-r", "tests/data/ordinary/shards", folder), 0);
 }
 
+static const char *copy_of(const char *path, const char *name)
+{
+    assert_status(RUN("cp", path, scratch_path(name)), 0);
+    assert_int_equal(chmod(scratch_path(name), 0644), 0);
+    return scratch_path(name);
+}
+
+static void no_command_replaces_a_file_of_the_users(void **state)
+{
+    (void)state;
+    const char *model = copy_of(plain, "mine.gguf"), *notes = scratch_text("notes.json", "{}");
+    const char *const programs[] = {"gemm", "load", "model"};
+    const char *over_model = format_text("--benchmark_out=%s", model);
+    for (size_t i = 0; i < QB_COUNT(programs); i++) {
+        assert_refused(RUN("quantbench", programs[i], "-m", model, over_model), "same file");
+        assert_refused(RUN("quantbench", programs[i], "-m", plain, over_model), "there already");
+        assert_refused(RUN(format_text("BENCHMARK_OUT=%s", notes), "quantbench", programs[i]),
+                       "there already");
+    }
+    assert_refused(RUN("quantbench", "profile", "-m", model, over_model, "--", "true"),
+                   "same file");
+    assert_refused(RUN("quantbench", "synth", model), "there already");
+    assert_refused(RUN("quantbench", "dequantize", plain, model), "there already");
+    assert_refused(RUN("quantbench", "export-nbits", plain, model), "there already");
+    assert_status(RUN("cmp", plain, model), 0);
+    assert_string_equal(read_file(notes, NULL), "{}");
+}
+
+static void a_command_replaces_its_own_earlier_output(void **state)
+{
+    (void)state;
+    for (int again = 0; again < 2; again++) {
+        assert_status(RUN("quantbench", "synth", scratch_path("own.gguf"), "--layers=1",
+                          "--vocabulary=1", "--types=q2_k"),
+                      0);
+        assert_status(RUN("quantbench", "export-nbits", plain, scratch_path("own.st")), 0);
+        for (const char *const *format = (const char *const[]){"json", "csv", "console", NULL};
+             *format; format++)
+            assert_status(RUN("quantbench", "profile", "-m", plain, "--benchmark_out",
+                              scratch_path(*format), "--benchmark_out_format", *format, "--",
+                              "true"),
+                          0);
+    }
+}
+
+static void a_dequantized_model_is_ours_until_it_is_changed(void **state)
+{
+    (void)state;
+    const char *path = scratch_text("f32.gguf", "");
+    if (setxattr(path, "user.trial", "", 0, 0) != 0)
+        skip();
+    assert_status(RUN("quantbench", "dequantize", plain, path), 0);
+    assert_status(RUN("quantbench", "dequantize", plain, path), 0);
+    assert_status(RUN("touch", "-d", "yesterday", path), 0);
+    assert_refused(RUN("quantbench", "dequantize", plain, path), "there already");
+}
+
+static void write_plots(const char *folder, const char *const *names)
+{
+    struct output_set *set = output_set_new(folder);
+    for (; *names; names++)
+        fputs("<svg/>\n", output_set_add(set, *names, OUTPUT_PLOT));
+    output_set_commit(set);
+}
+
+static void a_set_takes_away_only_our_own_stale_plots(void **state)
+{
+    (void)state;
+    const char *folder = scratch_path("set");
+    write_plots(folder, (const char *const[]){"a.svg", "b.svg", NULL});
+    const char *saved = copy_of(scratch_path("set/b.svg"), "set/saved.svg");
+    const char *drawn = scratch_text("set/roofline.svg", "<svg/>");
+    write_plots(folder, (const char *const[]){"a.svg", NULL});
+    assert_false(file_exists(scratch_path("set/b.svg")));
+    assert_true(file_exists(scratch_path("set/a.svg")) && file_exists(saved) && file_exists(drawn));
+}
+
+static void the_files_of_a_stored_run_are_known(void **state)
+{
+    (void)state;
+    assert_true(output_is_ours("results/reference/load.json", OUTPUT_RESULTS));
+    assert_true(output_is_ours("tests/data/format-1/load.json", OUTPUT_RESULTS));
+    assert_true(output_is_ours("results/reference/summary.md", OUTPUT_SUMMARY));
+    assert_true(output_is_ours("results/reference/report.html", OUTPUT_PAGE));
+    assert_true(output_is_ours("results/reference/roofline.svg", OUTPUT_PLOT));
+    assert_false(output_is_ours("README.md", OUTPUT_SUMMARY));
+}
+
 static void bad_paths_name_the_cause(void **state)
 {
     (void)state;
@@ -181,6 +275,11 @@ int main(void)
         cmocka_unit_test(a_full_disk_leaves_the_old_file),
         cmocka_unit_test(a_write_that_failed_long_before_the_commit_keeps_its_cause),
         cmocka_unit_test(the_input_is_never_the_output),
+        cmocka_unit_test(no_command_replaces_a_file_of_the_users),
+        cmocka_unit_test(a_command_replaces_its_own_earlier_output),
+        cmocka_unit_test(a_dequantized_model_is_ours_until_it_is_changed),
+        cmocka_unit_test(a_set_takes_away_only_our_own_stale_plots),
+        cmocka_unit_test(the_files_of_a_stored_run_are_known),
         cmocka_unit_test(bad_paths_name_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,10 +1,12 @@
 #include "bench/base/fail.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/base/text.h"
+#include "bench/base/escape.h"
 
 QB_PRINTF(1, 0) static void print_line(const char *format, va_list arguments)
 {

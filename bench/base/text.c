@@ -1,12 +1,11 @@
 #include "bench/base/text.h"
 
 #include <errno.h>
-#include <iconv.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/base/fail.h"
+#include "bench/base/outputs.h"
 
 /* Reads one chunk past the limit at most. Returns 0, or an errno. */
 static int read_bytes(const char *path, size_t limit, char **bytes, size_t *size)
@@ -25,28 +24,25 @@ static int read_bytes(const char *path, size_t limit, char **bytes, size_t *size
     return cause;
 }
 
+/* The mark says which way round it is. */
 static bool convert_from_utf16(char **bytes, size_t *size)
 {
-    size_t room = 2 * *size;
-    char *converted = allocate(room + 1, 1), *from = *bytes, *to = converted;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    const bool whole = iconv(converter, &from, size, &to, &room) != (size_t)-1;
-    iconv_close(converter);
+    char *converted = g_convert(*bytes, (gssize)*size, "UTF-8", "UTF-16", NULL, size, NULL);
     free(*bytes);
     *bytes = converted;
-    *size = (size_t)(to - converted);
-    return whole;
+    return converted != NULL;
 }
 
 static bool starts_with(const char *text, const char *mark)
 {
-    return text && strncmp(text, mark, strlen(mark)) == 0;
+    return text && g_str_has_prefix(text, mark);
 }
 
 char *text_read_file(const char *path, size_t limit, size_t *size, struct qb_error *error)
 {
     char *text = NULL;
     *size = 0;
+    input_claim(path);
     const int cause = read_bytes(path, limit, &text, size);
     const bool is_utf16 = starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF");
     if (cause)
@@ -61,44 +57,36 @@ char *text_read_file(const char *path, size_t limit, size_t *size, struct qb_err
     return NULL;
 }
 
-size_t text_character(const char *text, size_t size)
+/* Moves past one character, or a byte that is none, and returns its columns. */
+static size_t pass_character(const char **text)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
+    const gunichar character = g_utf8_get_char_validated(*text, -1);
+    if (!g_unichar_validate(character)) {
+        ++*text;
         return 1;
-    size_t length = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
-    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || length > size)
-        return 0;
-    uint32_t point = bytes[0] & 0x7FU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if (bytes[i] >> 6 != 2)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3FU);
     }
-    bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-    return point >= least[length] && point <= 0x10FFFF && !surrogate ? length : 0;
-}
-
-static bool starts_character(char byte)
-{
-    return ((unsigned char)byte & 0xC0) != 0x80;
+    *text = g_utf8_next_char(*text);
+    return g_unichar_iszerowidth(character) ? 0 : g_unichar_iswide(character) ? 2 : 1;
 }
 
 size_t text_width(const char *text)
 {
-    size_t characters = 0;
-    for (; *text; text++)
-        characters += starts_character(*text);
-    return characters;
+    size_t columns = 0;
+    while (*text)
+        columns += pass_character(&text);
+    return columns;
 }
 
-size_t text_span(const char *text, size_t characters)
+size_t text_span(const char *text, size_t columns)
 {
-    size_t bytes = 0;
-    while (text[bytes] && (!starts_character(text[bytes]) || characters-- > 0))
-        bytes++;
-    return bytes;
+    const char *end = text;
+    size_t used = 0;
+    for (const char *next = text; *next; end = next) {
+        used += pass_character(&next);
+        if (used > columns && (end > text || !columns))
+            break;
+    }
+    return (size_t)(end - text);
 }
 
 size_t text_line(const char *text, size_t columns, bool may_cut)
@@ -110,42 +98,24 @@ size_t text_line(const char *text, size_t columns, bool may_cut)
     return may_cut ? most : strcspn(text, " ");
 }
 
-void text_escape(const char *text, char *escaped)
-{
-    for (const char *end = text + strlen(text); text < end;) {
-        const unsigned char first = (unsigned char)text[0], second = (unsigned char)text[1];
-        const size_t length = text_character(text, (size_t)(end - text));
-        if (!length || first < ' ' || first == 0x7F || (first == 0xC2 && second < 0xA0)) {
-            escaped += sprintf(escaped, "\\x%02X", first);
-            text++;
-        } else {
-            escaped = mempcpy(escaped, text, length);
-            text += length;
-        }
-    }
-    *escaped = '\0';
-}
-
 void text_append(char **text, const char *format, ...)
 {
-    va_list arguments, again;
+    va_list arguments;
     va_start(arguments, format);
-    va_copy(again, arguments);
-    const size_t length = *text ? strlen(*text) : 0;
-    const size_t added = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    *text = reallocate(*text, length + added, 1);
-    vsnprintf(*text + length, added, format, again);
-    va_end(again);
+    g_autofree char *before = *text;
+    g_autofree char *added = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    *text = g_strconcat(before ? before : "", added, NULL);
+}
+
+char *text_shell_word(const char *word)
+{
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./";
+    return !*word || word[strspn(word, plain)] ? g_shell_quote(word) : g_strdup(word);
 }
 
 void text_append_word(char **command, const char *word)
 {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./";
-    const char *quote = !*word || word[strspn(word, plain)] ? "'" : "";
-    text_append(command, " %s", quote);
-    for (const char *c = word; *c; c++)
-        text_append(command, "%.*s", *c == '\'' ? 4 : 1, *c == '\'' ? "'\\''" : c);
-    text_append(command, "%s", quote);
+    g_autofree char *quoted = text_shell_word(word);
+    text_append(command, " %s", quoted);
 }

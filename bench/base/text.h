@@ -2,34 +2,31 @@
 #ifndef QB_BENCH_BASE_TEXT_H
 #define QB_BENCH_BASE_TEXT_H
 
-#include <stdarg.h>
+#include <glib.h>
 #include <stdio.h>
 
+#include "bench/base/escape.h"
 #include "kernels/error.h"
 
 /* A file of at most `limit` bytes as UTF-8, without its byte-order mark. PowerShell's `>` writes
  * UTF-16, which is converted. The text ends with a NUL and is to be freed; NULL on failure. */
 char *text_read_file(const char *path, size_t limit, size_t *size, struct qb_error *error);
 
-/* How many of the `size` bytes at `text` make one UTF-8 character; 0 if they make none. */
-size_t text_character(const char *text, size_t size);
-
-/* Of UTF-8 text: its characters, and the bytes of the first `characters` of them. */
+/* The columns that text takes on a terminal, and the bytes of as much as fits in `columns`. That is
+ * at least one character, unless `columns` is 0. */
 size_t text_width(const char *text);
-size_t text_span(const char *text, size_t characters);
+size_t text_span(const char *text, size_t columns);
 /* The bytes of the words that fit a line. A longer word is cut only if `may_cut`. */
 size_t text_line(const char *text, size_t columns, bool may_cut);
-
-/* Copies `text` with "\x1B" and the like for each byte of a control character, and each that is not
- * UTF-8. `escaped` needs TEXT_ESCAPE_BYTES for every byte, and one more. */
-enum { TEXT_ESCAPE_BYTES = 4 };
-void text_escape(const char *text, char *escaped);
 
 /* "" or "s". */
 static inline const char *text_plural(double count)
 {
     return count == 1 ? "" : "s";
 }
+
+/* A word for a POSIX shell, quoted only if need be. To free. */
+char *text_shell_word(const char *word);
 
 /* Lengthens a string that is on the heap, or NULL. */
 void text_append(char **text, const char *format, ...) QB_PRINTF(2, 3);

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "bench/base/outputs.h"
 #include "bench/base/text.h"
 #include "bench/cli/project.h"
 #include "bench/host/scan.h"
@@ -129,6 +130,9 @@ void cli_session_open(struct cli_session *session)
     lb_set_seed(session->suite, session->seed);
     plan_rounds(session);
     describe_run(session);
+    input_claim(session->model_flag);
+    if (!lb_is_listing(session->suite))
+        output_claim("--benchmark_out", lb_out_path(session->suite), OUTPUT_RESULTS);
 }
 
 void cli_session_add_file(struct cli_session *session, const struct qb_gguf *model)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bench/base/outputs.h"
 #include "bench/cli/flags.h"
 #include "bench/commands/commands.h"
 #include "plots/document.h"
@@ -87,6 +88,9 @@ int command_export_nbits(int argc, char **argv)
     struct qb_error error;
     if (!qb_gguf_open(&model, argv[1], &error))
         die("%s", error.message);
+    for (size_t i = 0; i < model.shard_count; i++)
+        input_claim(model.shards[i].path);
+    output_claim(NULL, argv[2], OUTPUT_EXPORT);
     struct qb_exported *tensors = allocate(model.tensor_count + 1, sizeof *tensors);
     if (!qb_export_nbits(&model, argv[2], all_integer, tensors, &error))
         die("%s", error.message);

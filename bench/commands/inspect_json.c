@@ -10,18 +10,17 @@
 #include "bench/commands/inspect.h"
 #include "kernels/memory.h"
 
-/* JSON cannot hold a byte that is not UTF-8, so each becomes U+FFFD. */
+/* JSON can hold a NUL, but no byte that is not UTF-8. */
 static json_t *bytes_json(const char *text, size_t size)
 {
-    char *valid = allocate(size, 3), *end = valid;
-    for (size_t at = 0; at < size;) {
-        size_t length = text_character(text + at, size - at);
-        end = length ? mempcpy(end, text + at, length) : mempcpy(end, "\xEF\xBF\xBD", 3);
-        at += qb_max(length, 1);
+    g_autoptr(GString) valid = g_string_new("");
+    for (const char *part = text, *end = text + size; part <= end;) {
+        const size_t length = strnlen(part, (size_t)(end - part));
+        g_autofree char *repaired = g_utf8_make_valid(part, (gssize)length);
+        g_string_append_len(valid, repaired, (gssize)strlen(repaired) + 1);
+        part += length + 1;
     }
-    json_t *string = json_stringn(valid, (size_t)(end - valid));
-    free(valid);
-    return string;
+    return json_stringn(valid->str, valid->len - 1);
 }
 
 static json_t *text_json(const char *text)

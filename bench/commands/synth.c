@@ -1,6 +1,7 @@
 /* quantbench synth */
 #include "loaders/synth.h"
 
+#include "bench/base/outputs.h"
 #include "bench/cli/flags.h"
 #include "bench/commands/commands.h"
 
@@ -67,6 +68,7 @@ int command_synth(int argc, char **argv)
         synth.seed = cli_integer("--seed", seed, 0, UINT64_MAX);
 
     struct qb_error error;
+    output_claim(NULL, path, OUTPUT_SYNTHETIC_MODEL);
     if (!qb_synth_write(&synth, path, &error))
         die("%s", error.message);
     tell("wrote %s", path);

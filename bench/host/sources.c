@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bench/base/outputs.h"
+
 struct source {
     struct stat status;
     char path[];
@@ -15,6 +17,7 @@ void sources_watch(struct sources *sources, const struct qb_gguf *model)
         struct source *source = list_add(&sources->files, sizeof *source + strlen(path) + 1);
         memcpy(source->path, path, strlen(path));
         stat(path, &source->status);
+        input_claim(path);
     }
 }
 

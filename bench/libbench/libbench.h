@@ -75,6 +75,9 @@ bool lb_selects(const struct lb_suite *suite, const char *name);
 /* Whether lb_run() will only print names, so that costly preparation can be left out. */
 bool lb_is_listing(const struct lb_suite *suite);
 
+/* The file of --benchmark_out, or NULL. */
+const char *lb_out_path(const struct lb_suite *suite);
+
 /* Decides the order of rounds and each lb_state.seed. */
 void lb_set_seed(struct lb_suite *suite, uint64_t seed);
 /* Adds a string to the context, or replaces one, even `host_name`. Files take it until the run

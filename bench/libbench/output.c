@@ -45,6 +45,11 @@ static int try_creating(const char *path)
     return cause;
 }
 
+const char *lb_out_path(const struct lb_suite *suite)
+{
+    return suite->options.out;
+}
+
 bool lb_output_open(struct lb_suite *suite, struct lb_output *output)
 {
     const char *path = suite->options.out;

@@ -47,15 +47,15 @@ static char *read_text(const char *flag, const char *path)
     if (!text)
         die("%s %s: %s", flag, path, error.message);
     size = unify_line_ends(text, size);
-    for (size_t at = 0, line = 1; at < size;) {
-        const size_t length = text_character(text + at, size - at);
-        if (!text[at])
+    const char *bad;
+    if (!g_utf8_validate_len(text, size, &bad)) {
+        size_t line = 1;
+        for (const char *at = text; at < bad; at++)
+            line += *at == '\n';
+        if (!*bad)
             die("%s %s: line %zu: it has a NUL byte; give text, saved as UTF-8", flag, path, line);
-        if (!length)
-            die("%s %s: line %zu: the byte 0x%02X is invalid UTF-8; save the file as UTF-8", flag,
-                path, line, (unsigned char)text[at]);
-        line += text[at] == '\n';
-        at += length;
+        die("%s %s: line %zu: the byte 0x%02X is invalid UTF-8; save the file as UTF-8", flag, path,
+            line, (unsigned char)*bad);
     }
     if (is_blank(text))
         die("%s %s: it is empty", flag, path);

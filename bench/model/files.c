@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bench/base/outputs.h"
 #include "bench/model/model_run.h"
 #include "kernels/memory.h"
-#include "loaders/output.h"
 
 static bool is_same_file(const struct network *a, const struct network *b)
 {
@@ -54,26 +54,12 @@ static size_t open_networks(struct model_run *run)
     return competing;
 }
 
-static void check_output(const struct model_run *run, const char *flag, const char *path)
+static void check_output(const struct model_run *run, const char *flag, const char *path,
+                         enum output_kind kind)
 {
-    struct qb_error error;
-    struct qb_output output;
-    if (!path)
-        return;
-    if (shape_is_replay(&run->reference->shape))
+    if (path && shape_is_replay(&run->reference->shape))
         die("%s needs a forward pass, but %s", flag, run->reference->why_replay.message);
-    for (const struct network *network = run->networks;
-         network < run->networks + run->network_count; network++)
-        for (size_t i = 0; i < network->file.shard_count; i++)
-            if (!qb_output_spares(path, network->file.shards[i].path, &error))
-                die("%s: %s", flag, error.message);
-    const char *const inputs[] = {run->options.token_file, run->options.text, run->options.ranking};
-    for (size_t i = 0; i < QB_COUNT(inputs); i++)
-        if (inputs[i] && !qb_output_spares(path, inputs[i], &error))
-            die("%s: %s", flag, error.message);
-    if (!qb_output_open(&output, path, &error))
-        die("%s: %s", flag, error.message);
-    qb_output_discard(&output);
+    output_claim(flag, path, kind);
 }
 
 bool model_is_quantized(const struct network *network)
@@ -129,8 +115,8 @@ size_t model_open_files(struct model_run *run)
 {
     const size_t files = open_networks(run), layers = run->reference->layer_count;
     run->depth = run->options.layers ? qb_min(run->options.layers, layers) : layers;
-    check_output(run, "--save-tokens", run->options.save_tokens);
-    check_output(run, "--save-logits", run->options.save_logits);
+    check_output(run, "--save-tokens", run->options.save_tokens, OUTPUT_TOKENS);
+    check_output(run, "--save-logits", run->options.save_logits, OUTPUT_LOGITS);
     if (!run->options.tokens.count)
         run->options.tokens = run->reference->kind == KIND_DECODER
                                   ? (struct cli_values){2, {1, 512}}

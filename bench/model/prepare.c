@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/base/outputs.h"
 #include "bench/model/model_run.h"
-#include "loaders/output.h"
 
 /* The reference writes the text, so that it stays the same whichever files compete. */
 static void sample_tokens(struct model_run *run)
@@ -52,18 +52,15 @@ static void write_logits(FILE *stream, const struct model_run *run, const struct
     fwrite(values, sizeof(float), run->tokens.count * width, stream);
 }
 
-static void save(const char *path, const struct model_run *run, const struct trace *reference,
-                 void (*write)(FILE *, const struct model_run *, const struct trace *))
+static void save(const char *path, enum output_kind kind, const struct model_run *run,
+                 const struct trace *reference)
 {
     struct qb_output output;
-    struct qb_error error;
     if (!path)
         return;
-    if (!qb_output_open(&output, path, &error))
-        die("%s", error.message);
-    write(output.stream, run, reference);
-    if (!qb_output_commit(&output, &error))
-        die("%s", error.message);
+    output_open(&output, path, kind);
+    (kind == OUTPUT_TOKENS ? write_tokens : write_logits)(output.stream, run, reference);
+    output_commit(&output, kind);
 }
 
 static bool record(const struct model_run *run, struct instance *instance, struct trace *trace,
@@ -90,8 +87,8 @@ static void record_reference(const struct model_run *run, struct trace *referenc
         die("the f32 reference failed: %s", verdict.reason.message);
     if (!trace_is_finite(reference))
         die("%s gives NaN or infinity even in f32: the file is damaged", run->reference->path);
-    save(run->options.save_tokens, run, reference, write_tokens);
-    save(run->options.save_logits, run, reference, write_logits);
+    save(run->options.save_tokens, OUTPUT_TOKENS, run, reference);
+    save(run->options.save_logits, OUTPUT_LOGITS, run, reference);
 }
 
 static void measure_quality(const struct model_run *run, struct entrant *entrant,
