@@ -1,4 +1,4 @@
-/* The code keeps to the table of includes in docs/architecture.md, and its names do not clash. */
+/* The code keeps to the table of includes in docs/internals.md, and its names do not clash. */
 #include <string.h>
 
 #include "tests/support/support.h"
@@ -19,7 +19,7 @@ static char *copy_of(const char *text)
 static int read_table(void **unused)
 {
     (void)unused;
-    const char *table = strstr(read_file("docs/architecture.md", NULL), "| May include |\n");
+    const char *table = strstr(read_file("docs/internals.md", NULL), "| May include |\n");
     assert_non_null(table);
     for (char *rest = copy_of(strstr(table, "\n| `") + 1); rest && *rest == '|';) {
         char *cells = strsep(&rest, "\n") + 1;
@@ -75,7 +75,7 @@ static void every_include_is_allowed_by_the_table(void **unused)
         const bool is_allowed =
             match(layers[own].includes, header) || strstr(layers[own].includes, "Any row above");
         if (!is_allowed || layer_of(header) >= own)
-            fail_msg("%s includes %s, against docs/architecture.md", file, header);
+            fail_msg("%s includes %s, against docs/internals.md", file, header);
     }
     assert_true(count > 500);
 }

@@ -145,7 +145,7 @@ static void a_file_works_as_people_save_it(void **unused)
     assert_status(GEMM(path, NULL), 0);
 }
 
-/* docs/python.md's worked example, and its cure. */
+/* docs/plugins.md's worked example, and its cure. */
 static void raw_bf16_is_rejected_and_diagnosed(void **unused)
 {
     (void)unused;

@@ -1,4 +1,4 @@
-/* docs/usage.md names every flag of the programs' help, under the command that takes it. */
+/* docs/reference.md names every flag of the programs' help, under the command that takes it. */
 #include <limits.h>
 #include <string.h>
 
@@ -31,7 +31,7 @@ static void add_passage(const char *start, const char *end)
 /* The opening, each section whose heading names the command, and its row in a table. */
 static void find_passages(const char *command)
 {
-    const char *page = read_file("docs/usage.md", NULL);
+    const char *page = read_file("docs/reference.md", NULL);
     const char *row = strstr(page, format_text("\n| `%s ", command));
     passages = "";
     add_passage(page, "\n## ");
@@ -45,7 +45,7 @@ static void find_passages(const char *command)
 static void check_mention(const char *word)
 {
     if (!strstr(passages, format_text("%s`", word)) && !strstr(passages, format_text("`%s ", word)))
-        fail_msg("docs/usage.md lacks %s in:\n%s", word, passages);
+        fail_msg("docs/reference.md lacks %s in:\n%s", word, passages);
 }
 
 static void check_command(const char *name)

@@ -56,7 +56,7 @@ struct qb_tensor_view {
     uint32_t size;
     uint32_t type; /* the stored type, or F32, F16 or BF16 under the policy of that name */
     /* "rows"; under `repack` a loader may give "blocks", "panels" or "ordered". Under `nbits` a
-     * packed tensor is "nbits": one block, as docs/nbits.md describes. */
+     * packed tensor is "nbits": one block, as docs/files.md describes. */
     const char *layout;
     const void *data; /* at any alignment, and valid until release() */
     size_t bytes;

@@ -118,7 +118,7 @@ $(PLUGIN_DIR)/onednn.so.libs: $(PEER_DIR)/choices | $(ONEDNN_PREFIX)/
 $(PLUGIN_DIR)/blas.so.libs: | $(PEER_DIR)/openblas/
 	$(Q)mkdir -p $@ && ln -sfr -t $@ $(PEER_DIR)/openblas/scipy_openblas32/lib/*.so*
 
-$(PLUGIN_DIR)/openvino.py: docs/examples/openvino_matmul.py | $(PEER_DIR)/openvino/
+$(PLUGIN_DIR)/openvino.py: bench/backends/openvino_matmul.py | $(PEER_DIR)/openvino/
 	$(Q)install -D -m 644 $< $@ && ln -sfrT $(PEER_DIR)/openvino $@.libs
 
 $(PLUGIN_DIR)/ggml.so: $(call objects,$(GGML_SOURCES))

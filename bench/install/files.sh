@@ -58,7 +58,7 @@ for program in "${programs[@]}"; do
     [[ $program == quantbench ]] ||
         place 644 /dev/stdin "share/man/man1/$program.1" <<<'.so man1/quantbench.1'
 done
-for page in docs/*.md docs/*.svg docs/examples/*; do place 644 "$page" "share/doc/quantbench/${page#docs/}"; done
+for page in docs/*.md docs/examples/*; do place 644 "$page" "share/doc/quantbench/${page#docs/}"; done
 
 if [[ $action == install ]]; then
     echo "Installed into $root" >&2

@@ -72,7 +72,7 @@ Interrupted. Finished rows are saved.
 Backends that can be given by name.
 .TP
 .I PREFIX/share/doc/quantbench/
-The manual, starting with usage.md.
+The manual, starting with start.md.
 .TP
 .I $XDG_CACHE_HOME/quantbench/
 The synthetic model that is used without \fB\-\-model\fR; by default under \fI~/.cache\fR.

@@ -1,6 +1,6 @@
 """Usage: check_openvino.py QUANTBENCH
 
-The worked example of docs/python.md: OpenVINO's raw bf16 result is rejected and diagnosed, and the
+The worked example of docs/plugins.md: OpenVINO's raw bf16 result is rejected and diagnosed, and the
 converted one passes, as do the f16 and f32 controls. numpy imitates what the CPU cannot run."""
 
 import json

@@ -1,7 +1,7 @@
 # Whether the peers are right and at their best, and how our kernels do against them.
 .PHONY: check-peers check-runtime check-accelerator check-openvino bench-peers
 
-# ik is left to `quantbench check ik`, as it has a known fault: see docs/backends.md.
+# ik is left to `quantbench check ik`, as it has a known fault: see docs/plugins.md.
 check-peers: all peers check-runtime check-accelerator $(if $(OPENVINO_PACKAGES),check-openvino) $(BUILD)/tests/peers/peer_test ## put the peers through the gate; ARGS='--seeds 20' for more
 	$(Q)for peer in $(PEERS); do \
 	    echo "$$peer:" && { [ $$peer = ik ] || $(BUILD)/bin/quantbench check $$peer $(ARGS); } && \

@@ -1,5 +1,5 @@
 /* Why an output was rejected. A cause is named only if imitating it gives the backend's output.
- * docs/diagnosis.md lists the causes. */
+ * docs/plugins.md lists the causes. */
 #ifndef QB_BENCH_GATE_DIAGNOSIS_H
 #define QB_BENCH_GATE_DIAGNOSIS_H
 

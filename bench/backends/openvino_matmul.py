@@ -1,7 +1,7 @@
 """OpenVINO's MatMul on F32, F16, BF16 and Q8_0 weights. This file is also the peer `openvino`.
 
 pip install --no-deps openvino numpy
-quantbench check docs/examples/openvino_matmul.py
+quantbench check bench/backends/openvino_matmul.py
 """
 
 import sys
