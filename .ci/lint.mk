@@ -4,6 +4,8 @@
 SOURCE_DIRS := bench kernels loaders plots profiles tests docs
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.[ch]' -not -path 'tests/data/*')
 PYTHON_FILES = $(shell find $(SOURCE_DIRS) -name '*.py')
+# As a namespace package, the folder bench/backends/onnxruntime/ would hide the real module.
+MYPY_FLAGS := --strict --ignore-missing-imports --no-namespace-packages
 SHELL_FILES = $(shell grep -rlI '^.!.*sh$$' .ci .github $(SOURCE_DIRS))
 LINT_VENV := $(BUILD)/lint/venv
 
@@ -36,7 +38,7 @@ lint: $(call tidy_stamps,$(C_FILES)) $(LINT_VENV)/ready ## check formatting and 
 	$(Q)shellcheck $(SHELL_FILES)
 	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/ruff check -q $(PYTHON_FILES))
 	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/ruff format -q --check $(PYTHON_FILES))
-	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/mypy --strict --ignore-missing-imports $(PYTHON_FILES))
+	$(Q)$(if $(PYTHON_FILES),$(LINT_VENV)/bin/mypy $(MYPY_FLAGS) $(PYTHON_FILES))
 
 format: ## reformat the C sources in place
 	$(Q)clang-format -i $(C_FILES)

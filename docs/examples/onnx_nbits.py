@@ -19,8 +19,13 @@ from safetensors import safe_open
 NAME = "token_embd.weight"
 
 with safe_open(sys.argv[1], "numpy") as file:
-    w = {part: file.get_tensor(f"{NAME}.{part}") for part in ("qweight", "scales", "zero_points")}
-    form = {key: int(file.metadata()[f"{NAME}.{key}"]) for key in ("bits", "block_size")}
+    w = {
+        part: file.get_tensor(f"{NAME}.{part}")
+        for part in ("qweight", "scales", "zero_points")
+    }
+    form = {
+        key: int(file.metadata()[f"{NAME}.{key}"]) for key in ("bits", "block_size")
+    }
 n, blocks, _ = w["qweight"].shape
 w["flat"] = np.array([n, -1])
 
