@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bench/base/fail.h"
+#include "bench/base/interned.h"
 #include "bench/base/outputs.h"
 
 /* Reads one chunk past the limit at most. Returns 0, or an errno. */
@@ -106,6 +107,15 @@ void text_append(char **text, const char *format, ...)
     g_autofree char *added = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     *text = g_strconcat(before ? before : "", added, NULL);
+}
+
+const char *text_size(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < QB_COUNT(units); unit++)
+        bytes /= 1024;
+    return interned("%.*f %s", unit ? 1 : 0, bytes, units[unit]);
 }
 
 char *text_shell_word(const char *word)

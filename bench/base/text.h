@@ -25,6 +25,9 @@ static inline const char *text_plural(double count)
     return count == 1 ? "" : "s";
 }
 
+/* "1.5 MiB". It lasts until the program ends. */
+const char *text_size(double bytes);
+
 /* A word for a POSIX shell, quoted only if need be. To free. */
 char *text_shell_word(const char *word);
 

@@ -49,7 +49,6 @@ void lb_case_free(struct lb_case *self)
         json_decref(self->repetitions[i].counters);
     json_decref(self->keys);
     json_decref(self->counter_flags);
-    json_decref(self->rows);
     free(self->repetitions);
     free(self->args);
     free(self->name);

@@ -169,12 +169,14 @@ void lb_console_report(struct lb_console *console, const struct lb_case *self)
         print_header(console);
     }
     size_t i;
-    json_array_foreach(self->rows, i, row) {
+    json_t *rows = lb_make_rows(self);
+    json_array_foreach(rows, i, row) {
         const char *aggregate = lb_json_get_text(row, "aggregate_name");
         bool wanted = !console->median_only || !aggregate[0] || strcmp(aggregate, "median") == 0;
         if (wanted && lb_row_is_shown(self, row, console->aggregates_only))
             print_row(console, self, row, counters);
     }
+    json_decref(rows);
     json_decref(counters);
     fflush(console->stream);
 }

@@ -6,9 +6,11 @@ static json_t *shown_rows(const struct lb_suite *suite, bool aggregates_only)
     json_t *rows = lb_must(json_array()), *row;
     for (size_t i = 0, j; i < suite->reported.count; i++) {
         const struct lb_case *self = suite->reported.items[i];
-        json_array_foreach(self->rows, j, row)
+        json_t *own = lb_make_rows(self);
+        json_array_foreach(own, j, row)
             if (lb_row_is_shown(self, row, aggregates_only))
                 json_array_append(rows, row);
+        json_decref(own);
     }
     return rows;
 }

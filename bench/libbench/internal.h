@@ -56,7 +56,6 @@ struct lb_case {
     double spent, spent_first; /* seconds: on all of its turns, and on the first */
     struct lb_repetition *repetitions;
     size_t repetition_count;
-    json_t *rows;
 };
 
 struct lb_cases {
@@ -149,7 +148,6 @@ int lb_release_signals(void); /* returns the signal caught, or 0 */
 
 /* statistics.c: each may reorder the values, and gives NaN if there are too few. */
 double lb_mean(double *values, size_t count);
-double lb_median(double *values, size_t count);
 double lb_stddev(double *values, size_t count);
 double lb_cv(double *values, size_t count);
 

@@ -170,8 +170,8 @@ struct lb_case *lb_add(struct lb_suite *suite, const struct lb_spec *spec);
 const char *lb_case_name(const struct lb_case *self);
 void *lb_case_user(const struct lb_case *self);
 
-/* Keys describe a case. The last value set goes into every one of its JSON rows, be it an
- * aggregate, rejected or skipped. A number that is not finite removes the key. Naming a key or a
+/* Keys describe a case. The last value set before the run ends goes into every one of its JSON
+ * rows, be it an aggregate, rejected or skipped. A number that is not finite removes the key. Naming a key or a
  * counter like one of Google's own fields rejects the case. */
 void lb_key_string(struct lb_case *self, const char *key, const char *value);
 void lb_key_integer(struct lb_case *self, const char *key, int64_t value);
@@ -277,6 +277,9 @@ bool lb_case_is_disturbed(const struct lb_case *self);  /* whether any of those 
 /* Real (or manual) seconds an iteration, and a counter as reported. NaN where there is none. */
 double lb_case_seconds(const struct lb_case *self, size_t repetition);
 double lb_case_counter(const struct lb_case *self, size_t repetition, const char *name);
+
+/* Sorts the values. NaN if there are none. */
+double lb_median(double *values, size_t count);
 
 /* The geometric mean of paired ratios, with Student's 95% interval on their logarithms. The
  * interval is NaN with one pair, and everything is with none. */

@@ -78,7 +78,6 @@ static void report_group(struct run *run, const struct lb_cases *group)
         struct lb_case *self = group->items[i];
         if (self->outcome == LB_NOT_RUN)
             continue;
-        self->rows = lb_make_rows(self);
         lb_cases_add(&suite->reported, self);
         if (suite->options.format == LB_CONSOLE && !suite->options.quiet) {
             lb_bar_hide(&suite->progress.bar);
