@@ -9,8 +9,10 @@ on:
 permissions:
   contents: read
 
+# Only a pull request's runs replace each other. In a shared group, even a run that waits is
+# dropped for a newer one, and its commit would be missing from the history.
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name == 'pull_request' && github.ref || github.run_id }}
   cancel-in-progress: true
 
 defaults:
@@ -47,6 +49,9 @@ jobs:
   memory:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
+    permissions:
+      contents: read
+      actions: read
     steps:
       - uses: actions/checkout@v7
         with:
@@ -75,6 +80,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
+          fetch-depth: 2
           persist-credentials: false
 
       - name: Test
@@ -92,14 +98,11 @@ jobs:
           name: run-${{ matrix.name }}
           path: results/${{ matrix.name }}
 
+      # What was measured is a merge. Its first parent differs from it by the pull request alone.
       - name: Check out the base branch
         id: base
         if: ${{ !cancelled() && steps.test.outcome == 'success' && github.event_name == 'pull_request' }}
-        uses: actions/checkout@v7
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: build/base
-          persist-credentials: false
+        run: git worktree add --detach build/base HEAD^1
 
       # A whole run of the base shows vanished cases and the heap. Only builds that take turns on
       # one machine can show a slow-down.
