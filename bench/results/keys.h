@@ -103,6 +103,16 @@
     TEXT(worst_tensor, "The one that lost most, and its error") \
     NUMBER(worst_relative_error, "") \
     WORD(budget, enum budget_state, budget_words, "How the worst of its budgets did") \
+    COUNT(peak_limit_bytes, "The tightest limit on peak heap, and how it did") \
+    WORD(peak_budget, enum budget_state, budget_words, "") \
+    COUNT(rss_limit_bytes, "The same for peak RSS, and for transient heap") \
+    WORD(rss_budget, enum budget_state, budget_words, "") \
+    COUNT(transient_limit_bytes, "") \
+    WORD(transient_budget, enum budget_state, budget_words, "") \
+    NUMBER(max_heap_growth, "That flag, the commit of the last good run, the limit on peak heap that follows, and how it did") \
+    TEXT(last_good_commit, "") \
+    COUNT(growth_limit_bytes, "") \
+    WORD(growth_budget, enum budget_state, budget_words, "") \
     TEXT(program, "A profile's command, and how many processes were followed") \
     COUNT(processes, "") \
     WORD(ended_by, enum ending, ending_words, "What ended a profile") \
