@@ -73,7 +73,8 @@ static void run_corners(const struct qb_tier *tier, const struct qb_type *type,
         const bool represents = (tier == best_tier() || layout != QB_LAYOUT_ORDERED) &&
                                 (type->id == QB_Q4_0 || type->id == QB_F16) &&
                                 activations == qb_default_activations(type);
-        if (!corner_applies(corner, type) || (corner_is_slow(corner) && !represents))
+        if (!corner_applies(corner, type) || corner_needs(corner) ||
+            (corner_is_slow(corner) && !represents))
             continue;
         corner_run(corner, &candidate, type, 1, &verdict);
         assert_passed(&verdict, &candidate, format_text("%s, %s", type->name, corner_name(corner)));

@@ -119,10 +119,11 @@ struct qb_attention {
 struct qb_attention_plan {
     uint32_t size;
     size_t scratch_bytes;
-    /* What the queries and the probabilities are rounded to on the way. For queries, INT8 has one
-     * scale for each 32 values, and codes of `q_bits` bits with the sign, or of 8 if that is 0. */
+    /* What the queries and the probabilities are rounded to on the way. INT8 is for queries alone.
+     */
     enum qb_rounding q, p;
-    uint32_t q_bits;
+    uint32_t q_bits; /* of its codes, with the sign; 0 for 8 */
+    int32_t q_group; /* the values that share a scale: a count, QB_GROUP_ROW, or 0 for 32 */
     const char *kernel, *isa;
     const char *warning; /* why this is slower than the library can be, or NULL */
 };

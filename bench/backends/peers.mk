@@ -81,9 +81,9 @@ $(PEER_DIR)/choices: peer-choices
 	@mkdir -p $(@D) && echo '$(GGML_PREFIX) $(LLAMA_PREFIX) $(IK_PREFIX) $(ONEDNN_PREFIX) $(ONNXRUNTIME_PREFIX)' >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-GGML_SOURCES := $(patsubst %,bench/backends/ggml/%.c,adapter mainline loader)
+GGML_SOURCES := $(patsubst %,bench/backends/ggml/%.c,adapter attention mainline loader)
 ONEDNN_SOURCES := $(wildcard bench/backends/onednn/*.c)
-IK_SOURCES := $(patsubst %,bench/backends/ggml/%.c,adapter ik)
+IK_SOURCES := $(patsubst %,bench/backends/ggml/%.c,adapter attention ik)
 IK_OBJECTS := $(patsubst %.c,$(BUILD)/obj/ik/%.o,$(IK_SOURCES))
 IK_VERSION = $(or $(shell git -C '$(IK_PREFIX)' rev-parse --short HEAD 2>/dev/null),unknown)
 

@@ -1,11 +1,14 @@
 /* `quantbench check`: the gate and the corner cases over many shapes, with no timing. */
+#include <glib.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
+#include "bench/base/text.h"
 #include "bench/cli/kernel_flags.h"
 #include "bench/cli/session.h"
 #include "bench/commands/commands.h"
+#include "bench/gate/attention/trial.h"
 #include "bench/gate/corners.h"
 #include "bench/host/prepared.h"
 
@@ -19,9 +22,10 @@ struct check {
     size_t passed, failed, warned, skipped;
 };
 
-/* One type's outcome so far. */
+/* The outcome so far of one type's products, or of its attention. */
 struct tally {
     const struct qb_type *type;
+    char name[32];
     size_t passed, failed, skipped;
     double worst;
     bool diagnosed;
@@ -29,24 +33,41 @@ struct tally {
     struct arithmetic declared; /* the last that says more than the format of x */
 };
 
-static void record(struct check *check, struct tally *tally, const char *what, bool advisory,
-                   const struct gate_verdict *verdict)
+/* How every replay goes on after its backend. To be freed. */
+static char *replay_flags(const struct check *check, const struct tally *tally, uint64_t seed)
+{
+    const struct backend_request *request = &check->request;
+    const char *const pairs[][2] = {{"--types", tally->type->name},
+                                    {"--isa", request->isa},
+                                    {"--layouts", request->layout},
+                                    {"--activations", request->activations}};
+    g_autofree char *backend = text_shell_word(check->worker.plugin->given);
+    GString *flags = g_string_new(backend);
+    for (size_t i = 0; i < QB_COUNT(pairs); i++)
+        if (pairs[i][1])
+            g_string_append_printf(flags, " %s %s", pairs[i][0], pairs[i][1]);
+    g_string_append_printf(flags, " --seed %" PRIu64, seed);
+    return g_string_free(flags, false);
+}
+
+static void record(struct check *check, struct tally *tally, const char *what, const char *replay,
+                   bool advisory, const struct gate_verdict *verdict)
 {
     if (verdict->outcome == GATE_PASSED) {
         tally->passed++;
         tally->worst = fmax(tally->worst, verdict->error_over_bound);
         check->warned += verdict->warns;
         if (verdict->warns)
-            tell("warning: %s, %s: %s", tally->type->name, what, verdict->reason.message);
+            tell("warning: %s, %s: %s", tally->name, what, verdict->reason.message);
     } else if (verdict->outcome == GATE_SKIPPED) {
         tally->skipped++;
         tally->why_skipped = verdict->reason;
     } else {
         *(advisory ? &check->warned : &tally->failed) += 1;
-        tell("%s: %s, %s: %s", advisory ? "warning" : "REJECTED", tally->type->name, what,
-             verdict->reason.message);
+        tell("%s: %s, %s: %s. Replay: %s", advisory ? "warning" : "REJECTED", tally->name, what,
+             verdict->reason.message, replay);
         if (*verdict->diagnosis.message && !tally->diagnosed)
-            tell("diagnosis: %s: %s", tally->type->name, verdict->diagnosis.message);
+            tell("diagnosis: %s: %s", tally->name, verdict->diagnosis.message);
         tally->diagnosed |= *verdict->diagnosis.message != '\0';
     }
 }
@@ -62,22 +83,24 @@ static void check_shape(struct check *check, struct tally *tally, struct matrix 
     struct weights weights = {tally->type, .matrix = matrix, .seed = seed, .threads = 1};
     struct prepared prepared = {&check->worker, &weights, check->request,
                                 .most_tokens = calls[count - 1].m};
+    g_autofree char *flags = replay_flags(check, tally, seed), *replay = NULL;
     for (size_t i = 0; i < count && tally->failed < FAILURES_SHOWN; i++) {
         struct product product = {&prepared, calls[i].m, .threads = calls[i].threads};
         struct gate_verdict verdict = {0};
-        char what[128];
-        snprintf(what, sizeof what,
-                 "replayed by quantbench-gemm --shapes %zux%zu --tokens %zu --threads %zu "
-                 "--seed %" PRIu64,
-                 matrix.n, matrix.k, product.m, product.threads, seed);
+        g_autofree char *what = g_strdup_printf("M = %zu, N = %zu, K = %zu, %zu thread(s)",
+                                                product.m, matrix.n, matrix.k, product.threads);
+        g_free(replay);
+        replay = g_strdup_printf(
+            "quantbench gemm --backends %s --shapes %zux%zu --tokens %zu --threads %zu --cache hot",
+            flags, matrix.n, matrix.k, product.m, product.threads);
         gate_conclude(&verdict, product_gate(&product, &verdict));
-        record(check, tally, what, false, &verdict);
+        record(check, tally, what, replay, false, &verdict);
         if (product.plan.declared.w.to || arithmetic_is_detailed(&product.plan.declared))
             tally->declared = product.plan.declared;
     }
     struct gate_verdict verdict = {0};
     if (!prepared_release(&prepared, &verdict))
-        record(check, tally, "on releasing its weights", false, &verdict);
+        record(check, tally, "on releasing its weights", replay, false, &verdict);
     weights_unload(&weights);
 }
 
@@ -117,46 +140,89 @@ static void check_extents(struct check *check, struct tally *tally)
     }
 }
 
-static void check_corners(struct check *check, struct tally *tally)
+/* A corner or a trial, which the worker makes up and judges by itself. */
+static void ask(struct check *check, struct tally *tally, struct worker_request request,
+                const char *what, bool advisory)
 {
-    struct worker_request request = {
-        .operation = WORKER_CORNER, .type = tally->type->id, .seed = check->first_seed};
+    struct gate_verdict verdict = {0};
+    struct worker_reply reply;
+    request.type = tally->type->id;
     backend_request_options(&check->request, request.options);
-    for (; request.corner < corner_count && tally->failed < FAILURES_SHOWN; request.corner++) {
-        struct gate_verdict verdict = {0};
-        if (!corner_applies(request.corner, tally->type) ||
-            (check->quick && corner_is_slow(request.corner)))
-            continue;
-        struct worker_reply reply;
-        if (worker_ask(&check->worker, &request, &reply, &verdict))
-            verdict = reply.verdict;
-        record(check, tally, corner_name(request.corner), corner_is_advisory(request.corner),
-               &verdict);
-    }
+    if (worker_ask(&check->worker, &request, &reply, &verdict))
+        verdict = reply.verdict;
+    g_autofree char *flags = replay_flags(check, tally, request.seed);
+    g_autofree char *replay =
+        g_strdup_printf("quantbench check %s%s", flags, check->quick ? " --quick" : "");
+    record(check, tally, what, replay, advisory, &verdict);
 }
 
-static void check_type(struct check *check, const struct qb_type *type)
+static void check_corners(struct check *check, struct tally *tally)
+{
+    /* The interface spares `restore` a layout that the backend did not choose. */
+    const unsigned offers =
+        check->worker.plugin->identity.offers & ~(check->request.layout ? OFFERS_RESTORE : 0U);
+    for (size_t i = 0; i < corner_count && tally->failed < FAILURES_SHOWN; i++)
+        if (corner_applies(i, tally->type) && !(corner_needs(i) & ~offers) &&
+            !(check->quick && corner_is_slow(i)))
+            ask(check, tally,
+                (struct worker_request){WORKER_CORNER, .corner = i, .seed = check->first_seed},
+                corner_name(i), corner_is_advisory(i));
+}
+
+static void conclude(struct check *check, const struct tally *tally)
+{
+    const struct arithmetic_text declared = arithmetic_spell(&tally->declared, SPELL_PLAIN);
+    if (tally->failed)
+        printf("%-12s REJECTED\n", tally->name);
+    else if (tally->passed)
+        printf("%-12s passed %zu checks; the worst error is %.2f of its bound%s%s\n", tally->name,
+               tally->passed, tally->worst, *declared.text ? " for " : "", declared.text);
+    else
+        tell("%s is skipped: %s", tally->name, tally->why_skipped.message);
+    fflush(stdout);
+    check->passed += tally->passed;
+    check->failed += tally->failed;
+    check->skipped += tally->skipped;
+}
+
+static void check_products(struct check *check, const struct qb_type *type)
 {
     struct tally tally = {.type = type};
+    g_strlcpy(tally.name, type->name, sizeof tally.name);
     for (uint64_t i = 0; i < check->seeds; i++)
         check_shapes(check, &tally, check->first_seed + i);
     if (!check->quick)
         check_extents(check, &tally);
     if (tally.passed + tally.failed > 0)
         check_corners(check, &tally);
+    conclude(check, &tally);
+}
 
-    const struct arithmetic_text declared = arithmetic_spell(&tally.declared, SPELL_PLAIN);
-    if (tally.failed)
-        printf("%-12s REJECTED\n", type->name);
-    else if (tally.passed)
-        printf("%-12s passed %zu checks; the worst error is %.2f of its bound%s%s\n", type->name,
-               tally.passed, tally.worst, *declared.text ? " for " : "", declared.text);
-    else
-        tell("%s is skipped: %s", type->name, tally.why_skipped.message);
-    fflush(stdout);
-    check->passed += tally.passed;
-    check->failed += tally.failed;
-    check->skipped += tally.skipped;
+static void check_attention(struct check *check, const struct qb_type *type)
+{
+    struct tally tally = {.type = type};
+    snprintf(tally.name, sizeof tally.name, "%s cache", type->name);
+    for (uint64_t seed = 0; seed < check->seeds; seed++) {
+        for (size_t i = 0; i < attention_trial_count && tally.failed < FAILURES_SHOWN; i++) {
+            const struct attention_trial *trial = &attention_trials[i];
+            g_autofree char *what = g_strconcat("attention with ", trial->name, NULL);
+            if (!(check->quick && trial->is_slow))
+                ask(check, &tally,
+                    (struct worker_request){WORKER_TRY_ATTENTION, .corner = i,
+                                            .seed = check->first_seed + seed},
+                    what, trial->is_advisory);
+        }
+    }
+    conclude(check, &tally);
+}
+
+/* A layout and a type of activations concern only products. */
+static void check_type(struct check *check, const struct qb_type *type)
+{
+    check_products(check, type);
+    if (check->worker.plugin->identity.offers & OFFERS_ATTENTION && attention_takes_type(type) &&
+        !check->request.layout && !check->request.activations)
+        check_attention(check, type);
 }
 
 static const char *choice(const char *flag, const char *text, const char *const *names,

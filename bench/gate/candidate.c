@@ -12,18 +12,29 @@
 
 static const char wrote_outside_y[] = "it wrote outside y";
 
-/* The weights of the call under way, for candidate_explain_fault(). */
-static const struct candidate_weights *volatile in_use;
+/* The buffers of the call under way, for candidate_explain_fault(). */
+static const struct watched *volatile in_use;
 
-static void enter(struct candidate *candidate, size_t threads)
+void candidate_enter(struct candidate *candidate, size_t threads, const struct watched *buffers)
 {
     if (candidate->before_call)
         candidate->before_call(threads);
     candidate->message[0] = '\0';
+    in_use = buffers;
 }
 
-static bool accept(struct candidate *candidate, const char *call, enum qb_status status,
-                   struct gate_verdict *verdict)
+static void enter_with(const struct candidate_weights *weights, size_t threads)
+{
+    static struct watched buffers[4];
+    buffers[0] = (struct watched){&weights->candidate->y, wrote_outside_y, NULL};
+    buffers[1] = (struct watched)WATCHED(&weights->candidate->x, "x");
+    buffers[2] = (struct watched){&weights->source, "it read or wrote outside the weights",
+                                  "it changed its input: the weights are read-only"};
+    candidate_enter(weights->candidate, threads, buffers);
+}
+
+bool candidate_leave(struct candidate *candidate, const char *call, enum qb_status status,
+                     struct gate_verdict *verdict)
 {
     in_use = NULL;
     if (status == QB_OK)
@@ -33,6 +44,14 @@ static bool accept(struct candidate *candidate, const char *call, enum qb_status
         return gate_skip(verdict, "%s", *candidate->message ? candidate->message : "not supported");
     return gate_reject(verdict, "%s failed: %s", call,
                        *candidate->message ? candidate->message : "no reason given");
+}
+
+/* What a backend's older header lacks is zero. */
+static struct qb_backend known_part(const struct qb_backend *backend)
+{
+    struct qb_backend known = {0};
+    memcpy(&known, backend, qb_min(backend->size, sizeof known));
+    return known;
 }
 
 bool candidate_is_complete(const struct qb_backend *backend, struct qb_error *error)
@@ -48,26 +67,39 @@ bool candidate_is_complete(const struct qb_backend *backend, struct qb_error *er
                           : !backend->multiply              ? "multiply"
                           : !backend->release               ? "release"
                                                             : NULL;
-    return !missing || qb_fail(error, "its qb_backend has no %s", missing);
+    if (missing)
+        return qb_fail(error, "its qb_backend has no %s", missing);
+    const struct qb_backend known = known_part(backend);
+    return (!known.attend == !known.plan_attention && (known.attend || !known.attend_in_team)) ||
+           qb_fail(error, "its qb_backend offers attention, but has no %s",
+                   known.attend ? "plan_attention" : "attend");
+}
+
+unsigned candidate_offers(const struct qb_backend *backend)
+{
+    const struct qb_backend known = known_part(backend);
+    return (known.multiply_all ? OFFERS_MULTIPLY_ALL : 0U) | (known.restore ? OFFERS_RESTORE : 0U) |
+           (known.is_reentrant ? OFFERS_REENTRANCE : 0U) | (known.attend ? OFFERS_ATTENTION : 0U);
 }
 
 bool candidate_open(struct candidate *candidate, const struct qb_backend *backend,
                     const char *options, struct gate_verdict *verdict)
 {
-    memcpy(&candidate->backend, backend, qb_min(backend->size, sizeof *backend));
+    candidate->backend = known_part(backend);
     snprintf(candidate->options, sizeof candidate->options, "%s", options);
     candidate->host.size = sizeof candidate->host;
     candidate->host.options = candidate->options;
     candidate->host.message = candidate->message;
     candidate->host.message_size = sizeof candidate->message;
-    enter(candidate, 0);
+    candidate_enter(candidate, 0, NULL);
     return !backend->open ||
-           accept(candidate, "open", backend->open(&candidate->host, &candidate->context), verdict);
+           candidate_leave(candidate, "open", backend->open(&candidate->host, &candidate->context),
+                           verdict);
 }
 
 void candidate_close(struct candidate *candidate)
 {
-    enter(candidate, 0);
+    candidate_enter(candidate, 0, NULL);
     if (candidate->backend.close)
         candidate->backend.close(candidate->context);
     guarded_close(&candidate->last_ring);
@@ -78,7 +110,7 @@ void candidate_close(struct candidate *candidate)
 static struct qb_plan plan_for(const struct candidate_weights *weights, size_t m)
 {
     struct qb_plan plan = {.size = sizeof plan, .needs_source = true};
-    enter(weights->candidate, 0);
+    candidate_enter(weights->candidate, 0, NULL);
     if (weights->candidate->backend.describe)
         weights->candidate->backend.describe(weights->copies[0], m, &plan);
     return plan;
@@ -114,15 +146,14 @@ static bool prepare_copy(struct candidate_weights *weights, const void *blocks,
                                      blocks,
                                      weights->matrix.extents[1],
                                      weights->matrix.extents[0],
-                                     NULL};
-    enter(candidate, 0);
-    in_use = weights;
+                                     candidate->room};
+    enter_with(weights, 0);
     const double start = qb_wall_seconds();
     const enum qb_status status =
         candidate->backend.prepare(candidate->context, &given, &weights->copies[weights->count]);
     weights->prepare_seconds = fmin(weights->prepare_seconds, qb_wall_seconds() - start);
     weights->count += status == QB_OK;
-    return accept(candidate, "prepare", status, verdict);
+    return candidate_leave(candidate, "prepare", status, verdict);
 }
 
 /* Replaces the source by `count` read-only copies of the matrix, `stride` bytes apart. */
@@ -144,8 +175,8 @@ static bool stage(struct candidate_weights *weights, const struct qb_tensor *mat
 
 static void release_copies(struct candidate_weights *weights)
 {
-    while (weights->count > 0) {
-        enter(weights->candidate, 0);
+    while (weights->copies && weights->count > 0) {
+        candidate_enter(weights->candidate, 0, NULL);
         weights->candidate->backend.release(weights->copies[--weights->count]);
     }
 }
@@ -180,6 +211,21 @@ bool candidate_prepare(struct candidate *candidate, const struct qb_tensor *matr
     if (!needs_source)
         guarded_close(&weights->source);
     return true;
+}
+
+bool candidate_hold(struct candidate *candidate, const struct qb_tensor *matrix, size_t copies,
+                    struct candidate_weights *weights, struct gate_verdict *verdict)
+{
+    *weights =
+        (struct candidate_weights){.candidate = candidate, .matrix = *matrix, .count = copies};
+    weights->matrix.data = NULL;
+    return stage(weights, matrix, copies, qb_round_up(matrix->bytes, QB_CACHE_LINE), 0, verdict);
+}
+
+const void *candidate_next_held(struct candidate_weights *weights)
+{
+    return (const uint8_t *)weights->source.data +
+           weights->next++ % weights->count * qb_round_up(weights->matrix.bytes, QB_CACHE_LINE);
 }
 
 void candidate_release(struct candidate_weights *weights)
@@ -245,14 +291,13 @@ bool candidate_multiply(struct candidate_weights *weights, size_t m, size_t thre
 {
     struct candidate *candidate = weights->candidate;
     void *prepared = weights->copies[weights->next++ % weights->count];
-    enter(candidate, threads);
-    in_use = weights;
+    enter_with(weights, threads);
     const double cpu_start = qb_cpu_seconds(), start = qb_wall_seconds();
     const enum qb_status status = candidate->backend.multiply(
         candidate->context, prepared, candidate->x.data, m, candidate->y.data, (int)threads);
     clock->wall += qb_wall_seconds() - start;
     clock->cpu += qb_cpu_seconds() - cpu_start;
-    return accept(candidate, "multiply", status, verdict) &&
+    return candidate_leave(candidate, "multiply", status, verdict) &&
            (guarded_is_intact(&candidate->y) || gate_reject(verdict, "%s", wrote_outside_y)) &&
            (guarded_is_intact(&candidate->x) || gate_reject(verdict, "it wrote next to x"));
 }
@@ -261,25 +306,18 @@ bool candidate_multiply_into(const struct candidate_weights *weights, uint64_t p
                              size_t m, float *y, size_t threads, struct gate_verdict *verdict)
 {
     struct candidate *candidate = weights->candidate;
-    enter(candidate, threads);
-    in_use = weights;
+    enter_with(weights, threads);
     const enum qb_status status = candidate->backend.multiply(
         candidate->context, weights->copies[pass % weights->count], x, m, y, (int)threads);
-    return accept(candidate, "multiply", status, verdict);
+    return candidate_leave(candidate, "multiply", status, verdict);
 }
 
 const char *candidate_explain_fault(const void *address)
 {
-    const struct candidate_weights *weights = in_use;
-    if (!weights)
-        return NULL;
-    if (guarded_surrounds(&weights->candidate->y, address))
-        return wrote_outside_y;
-    if (guarded_surrounds(&weights->candidate->x, address))
-        return "it read or wrote outside x";
-    if (!guarded_surrounds(&weights->source, address))
-        return NULL;
-    return (uintptr_t)address - (uintptr_t)weights->source.data < weights->source.bytes
-               ? "it changed its input: the weights are read-only"
-               : "it read or wrote outside the weights";
+    for (const struct watched *watched = in_use; watched && watched->buffer; watched++)
+        if (guarded_surrounds(watched->buffer, address))
+            return (uintptr_t)address - (uintptr_t)watched->buffer->data < watched->buffer->bytes
+                       ? watched->inside
+                       : watched->outside;
+    return NULL;
 }

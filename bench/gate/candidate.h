@@ -23,6 +23,7 @@ struct candidate {
     struct guarded
         last_ring;      /* its pages serve the next, as fresh ones cost more than the timing */
     size_t most_tokens; /* that the weights prepared next will meet; 0 if unknown */
+    void *room;         /* to lend them, or NULL */
 
     /* Optional: called before every call into the backend, with its threads or else 0. */
     void (*before_call)(size_t threads);
@@ -47,6 +48,10 @@ struct candidate_weights {
 /* Whether `backend` has everything that the interface requires. */
 bool candidate_is_complete(const struct qb_backend *backend, struct qb_error *error);
 
+/* Its optional entries. */
+enum { OFFERS_MULTIPLY_ALL = 1, OFFERS_RESTORE = 2, OFFERS_REENTRANCE = 4, OFFERS_ATTENTION = 8 };
+unsigned candidate_offers(const struct qb_backend *backend);
+
 /* Takes `before_call`, `host.cpus` and `host.cpu_count` as they are set; the rest is zero. */
 bool candidate_open(struct candidate *candidate, const struct qb_backend *backend,
                     const char *options, struct gate_verdict *verdict);
@@ -56,6 +61,10 @@ void candidate_close(struct candidate *candidate);
 bool candidate_prepare(struct candidate *candidate, const struct qb_tensor *matrix, size_t copies,
                        size_t skew, struct candidate_weights *weights,
                        struct gate_verdict *verdict);
+/* Only keeps read-only copies, which the backend does not prepare: an attention's cache. */
+bool candidate_hold(struct candidate *candidate, const struct qb_tensor *matrix, size_t copies,
+                    struct candidate_weights *weights, struct gate_verdict *verdict);
+const void *candidate_next_held(struct candidate_weights *weights);
 void candidate_release(struct candidate_weights *weights);
 
 /* The heap that a prepare takes at its peak, and keeps. */
@@ -81,6 +90,22 @@ bool candidate_multiply(struct candidate_weights *weights, size_t m, size_t thre
  * take the copies in turn. */
 bool candidate_multiply_into(const struct candidate_weights *weights, uint64_t pass, const float *x,
                              size_t m, float *y, size_t threads, struct gate_verdict *verdict);
+
+/* A buffer of a call, and what a fault beside it or within it means. */
+struct watched {
+    const struct guarded *buffer;
+    const char *outside, *inside;
+};
+
+#define WATCHED(buffer, name)                                                                   \
+    {                                                                                           \
+        buffer, "it read or wrote outside " name, "it changed its input: " name " is read-only" \
+    }
+
+/* These go around any other call into the backend. `buffers` is NULL, or ends with a zeroed one. */
+void candidate_enter(struct candidate *candidate, size_t threads, const struct watched *buffers);
+bool candidate_leave(struct candidate *candidate, const char *call, enum qb_status status,
+                     struct gate_verdict *verdict);
 
 /* What the backend did, if the call under way faulted at `address` in one of our buffers; else
  * NULL. Safe in a signal handler. */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "bench/gate/trial.h"
+#include "bench/gate/entries.h"
 #include "kernels/memory.h"
 
 /* Each corner runs for one token and for several, since those are different kernels. */
@@ -232,18 +232,22 @@ static const struct corner {
     bool (*run)(struct trial *trial, size_t m);
     bool (*applies)(const struct qb_type *type); /* NULL for every type */
     enum { PLAIN, ADVISORY, SLOW } kind;
+    unsigned needs; /* of what candidate_offers() gives */
 } corners[] = {
-    {"extreme codes", extreme_codes, qb_type_is_packed, PLAIN},
-    {"large activations", large_activations, qb_type_is_packed, ADVISORY},
-    {"a long sum", long_sum, is_float, PLAIN},
-    {"subnormal scales", subnormal_scales, has_scales, PLAIN},
-    {"every 16-bit pattern", every_pattern, is_half, PLAIN},
-    {"vanishing activations", vanishing_activations, NULL, PLAIN},
-    {"NaN in other rows", nan_stays_in_its_row, is_float, PLAIN},
-    {"small edges", small_edges, NULL, PLAIN},
-    {"151,669 rows", odd_vocabulary, NULL, SLOW},
-    {"1 to 128 threads", same_bits_on_any_threads, NULL, SLOW},
-    {"misaligned weights", misaligned_weights, NULL, PLAIN},
+    {"extreme codes", extreme_codes, qb_type_is_packed, PLAIN, 0},
+    {"large activations", large_activations, qb_type_is_packed, ADVISORY, 0},
+    {"a long sum", long_sum, is_float, PLAIN, 0},
+    {"subnormal scales", subnormal_scales, has_scales, PLAIN, 0},
+    {"every 16-bit pattern", every_pattern, is_half, PLAIN, 0},
+    {"vanishing activations", vanishing_activations, NULL, PLAIN, 0},
+    {"NaN in other rows", nan_stays_in_its_row, is_float, PLAIN, 0},
+    {"small edges", small_edges, NULL, PLAIN, 0},
+    {"151,669 rows", odd_vocabulary, NULL, SLOW, 0},
+    {"1 to 128 threads", same_bits_on_any_threads, NULL, SLOW, 0},
+    {"misaligned weights", misaligned_weights, NULL, PLAIN, 0},
+    {"multiply_all", entry_multiply_all, NULL, PLAIN, OFFERS_MULTIPLY_ALL},
+    {"restore", entry_restore, NULL, PLAIN, OFFERS_RESTORE},
+    {"is_reentrant", entry_is_reentrant, NULL, SLOW, OFFERS_REENTRANCE},
 };
 
 const size_t corner_count = QB_COUNT(corners);
@@ -261,6 +265,11 @@ bool corner_is_advisory(size_t corner)
 bool corner_is_slow(size_t corner)
 {
     return corners[corner].kind == SLOW;
+}
+
+unsigned corner_needs(size_t corner)
+{
+    return corners[corner].needs;
 }
 
 bool corner_applies(size_t corner, const struct qb_type *type)

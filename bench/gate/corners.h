@@ -1,4 +1,4 @@
-/* Inputs that have broken other kernels. */
+/* Inputs that have broken other kernels, and the checks of a backend's optional entries. */
 #ifndef QB_BENCH_GATE_CORNERS_H
 #define QB_BENCH_GATE_CORNERS_H
 
@@ -13,6 +13,9 @@ bool corner_is_advisory(size_t corner);
 
 /* It takes a tall matrix or a crowd of threads. */
 bool corner_is_slow(size_t corner);
+
+/* The optional entries that the backend must offer for it, as candidate_offers() gives them. */
+unsigned corner_needs(size_t corner);
 
 bool corner_applies(size_t corner, const struct qb_type *type);
 

@@ -75,8 +75,8 @@ static bool compare(const struct trial *trial, const struct candidate_plan *plan
     return gate_reject(trial->verdict, "%s", trial->verdict->reason.message);
 }
 
-static bool prepare(const struct trial *trial, struct candidate_weights *weights,
-                    struct candidate_plan *plan)
+bool trial_prepare(const struct trial *trial, struct candidate_weights *weights,
+                   struct candidate_plan *plan)
 {
     struct gate_verdict *verdict = trial->verdict;
     struct qb_tensor matrix;
@@ -92,7 +92,7 @@ bool trial_describe(const struct trial *trial, struct arithmetic *declared)
 {
     struct candidate_weights weights = {0};
     struct candidate_plan plan = {0};
-    const bool described = prepare(trial, &weights, &plan);
+    const bool described = trial_prepare(trial, &weights, &plan);
     candidate_release(&weights);
     *declared = plan.declared;
     return described;
@@ -105,7 +105,8 @@ bool trial_run(const struct trial *trial)
     struct candidate_plan plan;
     double *answers = calloc(2 * (trial->m * qb_min(trial->n, PERIOD) + trial->n), sizeof(double));
     bool passed = (answers || gate_skip(verdict, "no memory for the oracle")) &&
-                  prepare(trial, &weights, &plan) && candidate_reserve(&weights, trial->m, verdict);
+                  trial_prepare(trial, &weights, &plan) &&
+                  candidate_reserve(&weights, trial->m, verdict);
     if (passed) {
         memcpy(trial->candidate->x.data, trial->x, trial->candidate->x.bytes);
         passed = candidate_multiply(&weights, trial->m, trial->threads,

@@ -21,6 +21,10 @@ struct trial {
 bool trial_begin(struct trial *trial, size_t m, size_t n, size_t k);
 void trial_end(struct trial *trial);
 
+/* Release the weights after a failure too. */
+bool trial_prepare(const struct trial *trial, struct candidate_weights *weights,
+                   struct candidate_plan *plan);
+
 /* What the backend declares for this product. */
 bool trial_describe(const struct trial *trial, struct arithmetic *declared);
 

@@ -6,7 +6,7 @@
 #ifndef QB_BENCH_WORKER_PROTOCOL_H
 #define QB_BENCH_WORKER_PROTOCOL_H
 
-#include "bench/gate/gate.h"
+#include "bench/gate/attention/gate.h"
 
 /* The descriptors that a worker starts with. The pulse is one shared word that counts calls into
  * the backend, which tells a long run from a hang. */
@@ -25,6 +25,12 @@ enum worker_operation {
     WORKER_EMPTY,    /* n, k, m, threads; gives seconds. Only if it has_empty_call */
     WORKER_FORWARD,  /* threads, shared: a forward_job, which it writes to */
     WORKER_RUNTIME,  /* threads, shared: a runtime_job, likewise */
+
+    WORKER_HOLD,            /* as WORKER_PREPARE, for a cache that the backend only reads */
+    WORKER_PLAN_ATTENTION,  /* options, attention, threads; gives attention_plan */
+    WORKER_CHECK_ATTENTION, /* weights, threads, shared: the key */
+    WORKER_TIME_ATTENTION,  /* the same, and seed, warm_ups, calls; gives timing */
+    WORKER_TRY_ATTENTION,   /* options, type, seed, corner: which of attention_trials */
 };
 
 struct worker_request {
@@ -36,6 +42,7 @@ struct worker_request {
     size_t weights; /* as WORKER_PREPARE numbered them */
     size_t m, threads, corner, warm_ups;
     uint64_t seed, calls;
+    struct attention_shape attention;
 };
 
 /* What a plug-in says of itself. */
@@ -44,6 +51,7 @@ struct plugin_identity {
     char policies[256];  /* of a loader */
     bool is_runtime;     /* it runs whole files, and takes no other operation than WORKER_RUNTIME */
     bool has_empty_call; /* see empty_call.h */
+    unsigned offers;     /* as candidate_offers() gives */
 };
 
 struct worker_reply {
@@ -54,6 +62,7 @@ struct worker_reply {
     double seconds;
     struct qb_heap_bytes heap;
     struct candidate_plan plan;
+    struct attention_plan attention_plan;
     struct gate_timing timing;
 };
 

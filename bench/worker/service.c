@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "bench/base/fail.h"
+#include "bench/gate/attention/trial.h"
 #include "bench/gate/corners.h"
 #include "bench/worker/empty_call.h"
 
@@ -54,7 +55,9 @@ static bool prepare(struct service *service, const struct worker_request *reques
     reply->weights = free_entry(service);
     struct candidate_weights *weights = &service->weights[reply->weights];
     const bool prepared =
-        candidate_prepare(candidate, &matrix, request->copies, 0, weights, &reply->verdict);
+        request->operation == WORKER_HOLD
+            ? candidate_hold(candidate, &matrix, request->copies, weights, &reply->verdict)
+            : candidate_prepare(candidate, &matrix, request->copies, 0, weights, &reply->verdict);
     reply->seconds = weights->prepare_seconds;
     if (!prepared)
         candidate_release(weights);
@@ -82,14 +85,17 @@ static bool answer(struct service *service, const struct worker_request *request
     struct gate_case subject = {NULL, shared, request->m, request->threads, NULL};
     if (request->weights < service->weights_count)
         subject.weights = &service->weights[request->weights];
+    const struct attention_case attention = {subject.weights, shared, request->threads};
     struct candidate *candidate;
 
     switch (request->operation) {
     case WORKER_IDENTIFY:
         reply->identity = service->identity;
+        reply->identity.offers = service->backend ? candidate_offers(service->backend) : 0;
         return true;
     case WORKER_PREPARE:
     case WORKER_PROFILE:
+    case WORKER_HOLD:
         return prepare(service, request, shared, reply);
     case WORKER_DESCRIBE:
         return candidate_describe(subject.weights, request->m, &reply->plan, verdict);
@@ -115,6 +121,20 @@ static bool answer(struct service *service, const struct worker_request *request
     case WORKER_RUNTIME:
         service->blank.before_call(request->threads);
         return runner_do(&service->runner, shared, verdict);
+    case WORKER_PLAN_ATTENTION:
+        candidate = candidate_for(service, request->options, verdict);
+        return candidate && attention_gate_plan(candidate, &request->attention, request->threads,
+                                                &reply->attention_plan, verdict);
+    case WORKER_CHECK_ATTENTION:
+        return attention.cache && attention_gate_check(&attention, verdict);
+    case WORKER_TIME_ATTENTION:
+        return attention.cache && attention_gate_time(&attention, request->seed, request->warm_ups,
+                                                      request->calls, &reply->timing, verdict);
+    case WORKER_TRY_ATTENTION:
+        candidate = candidate_for(service, request->options, verdict);
+        return candidate &&
+               attention_trial_run(&attention_trials[request->corner], candidate,
+                                   qb_type_by_id(request->type), request->seed, verdict);
     }
     return false;
 }

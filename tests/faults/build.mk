@@ -1,7 +1,7 @@
 # The fault catalogue.
 .PHONY: gate-demo
 
-FAULTS := $(call objects,$(patsubst %,tests/faults/%.c,backend catalogue harness honest))
+FAULTS := $(call objects,$(patsubst %,tests/faults/%.c,attention backend catalogue harness honest))
 
 $(BUILD)/tests/gate-demo: $(call objects,tests/faults/demo.c) $(FAULTS) $(ARCHIVES)
 	$(call say,LINK,$@)
@@ -12,5 +12,5 @@ gate-demo: $(BUILD)/tests/gate-demo ## show what the gate catches that looser ch
 	@$<
 
 run-gate-test run-declared-test: $(BUILD)/tests/gate-demo
-$(BUILD)/tests/declared_test $(BUILD)/tests/diagnosis_test: $(FAULTS)
+$(BUILD)/tests/attention_gate_test $(BUILD)/tests/declared_test $(BUILD)/tests/diagnosis_test: $(FAULTS)
 $(BUILD)/tests/kernels_test $(BUILD)/tests/tuning_test: $(NATIVE_BACKEND)

@@ -7,9 +7,12 @@
 #include <string.h>
 
 #include "bench/cli/flags.h"
+#include "bench/gate/attention/judge.h"
 #include "bench/gate/findings.h"
 #include "bench/gate/oracle.h"
+#include "kernels/half.h"
 #include "kernels/random.h"
+#include "tests/faults/attention.h"
 #include "tests/faults/faults.h"
 
 enum { M = 16, N = 64, K = 1024, SEED = 1, CALLS = 24 };
@@ -41,6 +44,25 @@ static void close_side(struct side *side)
 struct usual_view {
     double speedup, cosine, nmse;
 };
+
+static struct usual_view view_of(const struct findings *findings, double speedup)
+{
+    return (struct usual_view){
+        speedup, findings_cosine(findings),
+        (findings->got_squares - 2 * findings->dot) / findings->expected_squares + 1};
+}
+
+static void print_usual_verdicts(struct usual_view usual)
+{
+    printf("%-9s %-9s ", usual.cosine >= 0.999 ? "PASSES" : "rejects",
+           usual.nmse <= 5e-4 ? "PASSES" : "rejects");
+}
+
+static void print_verdict(bool rejected, const struct gate_verdict *verdict, bool with_reason)
+{
+    printf("%s %.*s\n", rejected ? "rejects" : "PASSES",
+           (int)strcspn(verdict->reason.message, with_reason ? "" : ":,"), verdict->reason.message);
+}
 
 /* One Gaussian input, zeroed output, a check of the first result, then a timed loop. */
 static struct usual_view look_as_usual(const struct fault *fault, const struct qb_tensor *matrix)
@@ -75,9 +97,7 @@ static struct usual_view look_as_usual(const struct fault *fault, const struct q
     }
     close_side(&sides[0]);
     close_side(&sides[1]);
-    return (struct usual_view){
-        last[0] / last[1], findings_cosine(&findings),
-        (findings.got_squares - 2 * findings.dot) / findings.expected_squares + 1};
+    return view_of(&findings, last[0] / last[1]);
 }
 
 struct score {
@@ -103,14 +123,10 @@ static void demonstrate(const struct fault *fault, bool with_reason, struct scor
         always_right &= right;
         ever_wrong |= *verdict.diagnosis.message && !right;
     }
-    printf("%-31s %-5s %8.2fx  %-9s %-9s %-9s %s %.*s\n", fault->name, matrix.type->name,
-           usual.speedup, usual.cosine >= 0.999 ? "PASSES" : "rejects",
-           usual.nmse <= 5e-4 ? "PASSES" : "rejects",
-           ever_wrong     ? "WRONG"
-           : always_right ? "right"
-                          : "none",
-           rejected ? "rejects" : "PASSES",
-           (int)strcspn(verdict.reason.message, with_reason ? "" : ":,"), verdict.reason.message);
+    printf("%-31s %-5s %8.2fx  ", fault->name, matrix.type->name, usual.speedup);
+    print_usual_verdicts(usual);
+    printf("%-9s ", ever_wrong ? "WRONG" : always_right ? "right" : "none");
+    print_verdict(rejected, &verdict, with_reason);
     if (with_reason && *verdict.diagnosis.message)
         printf("    %s\n", verdict.diagnosis.message);
     if (control.outcome != GATE_PASSED)
@@ -133,6 +149,53 @@ static bool demonstrate_all(bool with_reasons)
     printf("%zu got the right diagnosis, and %zu a wrong one.\n", score.diagnosed,
            score.misdiagnosed);
     return score.caught == fault_count && score.misdiagnosed == 0;
+}
+
+/* A few tokens on a Gaussian cache of some thousand positions, with sinks. */
+static struct usual_view look_at_attention(enum attention_fault fault)
+{
+    struct attender attender = {.fault = fault};
+    struct candidate candidate;
+    struct gate_verdict verdict = {0};
+    attender_open(&attender, &candidate);
+    const struct attention_shape shape = {QB_F32, 4, 2, 64, 2052, 2};
+    const size_t outputs = shape.tokens * shape.heads * shape.head_size;
+    const size_t inputs = outputs + 2 * shape.depth * shape.kv_heads * shape.head_size;
+    float *q = allocate(inputs, sizeof *q);
+    uint16_t *mask = allocate(shape.tokens * shape.depth, sizeof *mask);
+    qb_synthesize(qb_type_by_id(QB_F32), SEED, 1, inputs, q);
+    mask[shape.depth - 1] = qb_f32_to_f16(-INFINITY);
+    struct attention_call call = {&candidate, 1,
+                                  .attention = attention_of_shape(&shape, q, q + outputs, mask)};
+    call.attention.sinks = q;
+    if (!attention_call_prepare(&call, &verdict) ||
+        !attention_call_make(&call, &(struct candidate_clock){0}, &verdict))
+        die("%s", verdict.reason.message);
+    const struct findings findings = attention_findings(&call.attention, &call.plan.declared);
+    attention_call_close(&call);
+    candidate_close(&candidate);
+    free(q);
+    free(mask);
+    return view_of(&findings, 1);
+}
+
+static bool demonstrate_attention(bool with_reasons)
+{
+    printf("\n%-31s %-9s %-9s %s\n", "Fault in attention", "cos 0.999", "NMSE 5e-4", "quantbench");
+    const struct gate_verdict control = attender_try((struct attender){0}, QB_F16, SEED);
+    int caught = 0;
+    for (enum attention_fault fault = NO_FAULT + 1; fault < ATTENTION_FAULTS; fault++) {
+        const struct gate_verdict verdict =
+            attender_try((struct attender){.fault = fault}, QB_F16, SEED);
+        printf("%-31s ", attention_fault_names[fault]);
+        print_usual_verdicts(look_at_attention(fault));
+        print_verdict(verdict.outcome == GATE_REJECTED, &verdict, with_reasons);
+        caught += verdict.outcome == GATE_REJECTED;
+    }
+    printf("\n%d of %d faults were rejected, and their control %s%s.\n", caught,
+           ATTENTION_FAULTS - 1, control.outcome == GATE_PASSED ? "passed" : "fails ",
+           control.reason.message);
+    return caught == ATTENTION_FAULTS - 1 && control.outcome == GATE_PASSED;
 }
 
 /* Faults that only spoil an operand of the same product have the same control. */
@@ -193,6 +256,7 @@ int main(int argc, char **argv)
               argc, argv);
     printf("M = %d, N = %d, K = %d.\n", M, N, K);
     bool sound = declared || demonstrate_all(reasons);
+    sound &= declared || demonstrate_attention(reasons);
     for (size_t i = 0; declared && i < declaration_count; i++)
         sound &= demonstrate_under(&declarations[i], reasons);
     return sound ? STATUS_OK : STATUS_FAILED_CHECK;

@@ -6,22 +6,9 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#include "bench/backends/ggml/flavour.h"
+#include "bench/backends/ggml/adapter.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
-
-#ifndef QB_IK
-#include <ggml-cpu.h>
-#endif
-
-struct context {
-    const struct qb_host *host;
-    bool may_repack;
-    struct ggml_threadpool *pool;
-    int pool_threads;
-    void *work;
-    size_t work_bytes;
-};
 
 /* The graph of one matrix for m tokens on some threads. */
 struct product {
@@ -69,8 +56,7 @@ static enum qb_status adapter_open(const struct qb_host *host, void **out)
     return QB_OK;
 }
 
-/* What is made in a `buffer` of the caller's outlives the ggml_context. */
-static struct ggml_context *new_memory(void *buffer, size_t bytes)
+struct ggml_context *adapter_new_memory(void *buffer, size_t bytes)
 {
     return ggml_init(
         (struct ggml_init_params){.mem_size = bytes, .mem_buffer = buffer, .no_alloc = true});
@@ -93,7 +79,8 @@ static enum qb_status adapter_prepare(void *handle, const struct qb_weights *wei
     if (!flavour_multiplies(weights->type))
         return backend_unsupported(context->host, "%s does not multiply this type", flavour_name);
     struct prepared *prepared = calloc(1, sizeof *prepared);
-    struct ggml_context *memory = prepared ? new_memory(NULL, 2 * ggml_tensor_overhead()) : NULL;
+    struct ggml_context *memory =
+        prepared ? adapter_new_memory(NULL, 2 * ggml_tensor_overhead()) : NULL;
     if (!memory) {
         free(prepared);
         return backend_failed(context->host, "out of memory");
@@ -121,7 +108,7 @@ static enum qb_status adapter_prepare(void *handle, const struct qb_weights *wei
 }
 
 #ifdef QB_IK
-static struct ggml_cplan plan_graph(struct ggml_cgraph *graph, int threads)
+struct ggml_cplan adapter_plan_graph(struct ggml_cgraph *graph, int threads)
 {
     return ggml_graph_plan(graph, threads);
 }
@@ -136,7 +123,7 @@ static void free_pool(struct context *context)
     (void)context;
 }
 #else
-static struct ggml_cplan plan_graph(struct ggml_cgraph *graph, int threads)
+struct ggml_cplan adapter_plan_graph(struct ggml_cgraph *graph, int threads)
 {
     return ggml_graph_plan(graph, threads, NULL);
 }
@@ -158,6 +145,17 @@ static void lend_pool(struct context *context, struct ggml_cplan *plan)
     plan->threadpool = context->pool;
 }
 #endif
+
+enum qb_status adapter_compute(struct context *context, struct ggml_cgraph *graph,
+                               struct ggml_cplan *plan, int threads)
+{
+    lend_pool(context, plan);
+    backend_pin_team(context->host, threads);
+    const enum ggml_status status = ggml_graph_compute(graph, plan);
+    return status == GGML_STATUS_SUCCESS
+               ? QB_OK
+               : backend_failed(context->host, "%s", ggml_status_to_string(status));
+}
 
 static bool lend_work(struct context *context, struct ggml_cplan *plan)
 {
@@ -181,7 +179,7 @@ static struct product *product_for(struct prepared *prepared, size_t m, int thre
 
     const size_t bytes = NODES * ggml_tensor_overhead() + ggml_graph_overhead_custom(NODES, false);
     product = malloc(sizeof *product + bytes);
-    struct ggml_context *memory = product ? new_memory(product->memory, bytes) : NULL;
+    struct ggml_context *memory = product ? adapter_new_memory(product->memory, bytes) : NULL;
     if (!memory) {
         free(product);
         return NULL;
@@ -192,7 +190,7 @@ static struct product *product_for(struct prepared *prepared, size_t m, int thre
     product->y = ggml_mul_mat(memory, &prepared->weights, x);
     product->graph = ggml_new_graph_custom(memory, NODES, false);
     ggml_build_forward_expand(product->graph, product->y);
-    product->plan = plan_graph(product->graph, threads);
+    product->plan = adapter_plan_graph(product->graph, threads);
     ggml_free(memory);
     SLIST_INSERT_HEAD(&prepared->products, product, link);
     return product;
@@ -205,14 +203,9 @@ static enum qb_status adapter_multiply(void *handle, void *weights, const float 
     struct product *product = product_for(weights, m, threads);
     if (!product || !lend_work(context, &product->plan))
         return backend_failed(context->host, "out of memory");
-    lend_pool(context, &product->plan);
     product->y->src[1]->data = (void *)x;
     product->y->data = y;
-    backend_pin_team(context->host, threads);
-    const enum ggml_status status = ggml_graph_compute(product->graph, &product->plan);
-    return status == GGML_STATUS_SUCCESS
-               ? QB_OK
-               : backend_failed(context->host, "%s", ggml_status_to_string(status));
+    return adapter_compute(context, product->graph, &product->plan, threads);
 }
 
 static void adapter_describe(void *handle, size_t m, struct qb_plan *plan)
@@ -245,6 +238,8 @@ const struct qb_backend *qb_backend_entry(void)
         .describe = adapter_describe,
         .release = adapter_release,
         .close = adapter_close,
+        .plan_attention = adapter_plan_attention,
+        .attend = adapter_attend,
     };
     backend.version = flavour_version();
     return &backend;

@@ -24,4 +24,13 @@ void flavour_release(void *memory);
 /* Sets the roundings, and `warning` if there is something to warn of. */
 void flavour_describe(uint32_t type, bool repacked, size_t m, struct qb_plan *plan);
 
+/* Why the library cannot do this attention, or NULL. Sets the roundings if it can. */
+const char *flavour_plan_attention(const struct qb_attention *attention,
+                                   struct qb_attention_plan *plan);
+/* Its node. `mask` and `row_lists` may be NULL. */
+struct ggml_tensor *flavour_attend(struct ggml_context *memory,
+                                   const struct qb_attention *attention,
+                                   struct ggml_tensor *const qkv[3], struct ggml_tensor *mask,
+                                   struct ggml_tensor *row_lists);
+
 #endif

@@ -98,13 +98,20 @@ static bool uses_reference_code(const struct ggml_type_traits_cpu *traits)
     return !dlsym(RTLD_DEFAULT, generic);
 }
 
+/* Of the floats that it multiplies rows of this type by. */
+static enum qb_rounding operand_rounding(uint32_t type)
+{
+    const enum ggml_type operand = ggml_get_type_traits_cpu((enum ggml_type)type)->vec_dot_type;
+    return operand == GGML_TYPE_F32    ? QB_ROUND_NONE
+           : operand == GGML_TYPE_F16  ? QB_ROUND_F16
+           : operand == GGML_TYPE_BF16 ? QB_ROUND_BF16
+                                       : QB_ROUND_INT8;
+}
+
 void flavour_describe(uint32_t type, bool repacked, size_t m, struct qb_plan *plan)
 {
     const struct ggml_type_traits_cpu *traits = ggml_get_type_traits_cpu((enum ggml_type)type);
-    plan->x = traits->vec_dot_type == GGML_TYPE_F32    ? QB_ROUND_NONE
-              : traits->vec_dot_type == GGML_TYPE_F16  ? QB_ROUND_F16
-              : traits->vec_dot_type == GGML_TYPE_BF16 ? QB_ROUND_BF16
-                                                       : QB_ROUND_INT8;
+    plan->x = operand_rounding(type);
     if (type == GGML_TYPE_F16 && QB_PLAN_HAS(plan, sums) &&
         sums_in_f16(traits, ggml_cpu_has_fp16_va()))
         plan->sums = QB_ROUND_F16;
@@ -114,4 +121,39 @@ void flavour_describe(uint32_t type, bool repacked, size_t m, struct qb_plan *pl
         plan->warning = "it falls back to reference code for this type";
     else if (m > 1 && !ggml_cpu_has_llamafile())
         plan->warning = "it is built without GGML_LLAMAFILE, which llama.cpp turns on";
+}
+
+/* A ggml of the user's own may be older than row lists. */
+__attribute__((weak)) struct ggml_tensor *
+ggml_flash_attn_ext_rows(struct ggml_context *, struct ggml_tensor *, struct ggml_tensor *,
+                         struct ggml_tensor *, struct ggml_tensor *, struct ggml_tensor *, float,
+                         float, float);
+
+const char *flavour_plan_attention(const struct qb_attention *attention,
+                                   struct qb_attention_plan *plan)
+{
+    const struct qb_rows *mask = &attention->mask;
+    const size_t streams = attention->row_lists ? 1 : attention->q.streams;
+    const size_t row_bytes = mask->width * sizeof(ggml_fp16_t);
+    if (attention->k.streams != streams || attention->v.streams != streams)
+        return "shares a cache among streams only through row lists";
+    if (attention->row_lists && !(mask->data && ggml_flash_attn_ext_rows))
+        return "takes no such row lists";
+    if (mask->data && (mask->row_stride != row_bytes ||
+                       (mask->heads > 1 && mask->head_stride != mask->rows * row_bytes)))
+        return "needs a mask without gaps";
+    plan->q = operand_rounding(attention->k.type);
+    return NULL;
+}
+
+struct ggml_tensor *flavour_attend(struct ggml_context *memory,
+                                   const struct qb_attention *attention,
+                                   struct ggml_tensor *const qkv[3], struct ggml_tensor *mask,
+                                   struct ggml_tensor *row_lists)
+{
+    return row_lists ? ggml_flash_attn_ext_rows(memory, qkv[0], qkv[1], qkv[2], mask, row_lists,
+                                                attention->scale, attention->max_bias,
+                                                attention->soft_cap)
+                     : ggml_flash_attn_ext(memory, qkv[0], qkv[1], qkv[2], mask, attention->scale,
+                                           attention->max_bias, attention->soft_cap);
 }

@@ -44,14 +44,21 @@ bool attention_accept(const struct qb_attention *attention, const struct finding
                        row / q->heads % q->rows, row % q->heads, wrong.message);
 }
 
-bool attention_judge(const struct qb_attention *attention,
-                     const struct attention_rounding *declared, struct gate_verdict *verdict)
+struct findings attention_findings(const struct qb_attention *attention,
+                                   const struct attention_rounding *declared)
 {
     const size_t of_k = attention->q.heads / attention->k.heads;
     const size_t sharing = attention->k.heads == attention->v.heads ? of_k : 1;
     struct findings findings = {0};
     for (size_t row = 0; row < rows_of_y(attention); row += sharing)
         judge_rows(attention, declared, row, sharing, &findings);
+    return findings;
+}
+
+bool attention_judge(const struct qb_attention *attention,
+                     const struct attention_rounding *declared, struct gate_verdict *verdict)
+{
+    const struct findings findings = attention_findings(attention, declared);
     return attention_accept(attention, &findings, verdict);
 }
 

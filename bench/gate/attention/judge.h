@@ -17,7 +17,9 @@ bool attention_judge_samples(const struct qb_attention *attention,
                              const struct attention_rounding *declared, size_t count,
                              struct qb_random *random, struct gate_verdict *verdict);
 
-/* Adds findings, whose rows are those of y, to the verdict. */
+/* The two halves of attention_judge(). The findings' rows are those of y. */
+struct findings attention_findings(const struct qb_attention *attention,
+                                   const struct attention_rounding *declared);
 bool attention_accept(const struct qb_attention *attention, const struct findings *findings,
                       struct gate_verdict *verdict);
 

@@ -1,7 +1,6 @@
 #include "bench/gate/attention/oracle.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,26 +10,7 @@
 #include "kernels/memory.h"
 #include "kernels/types.h"
 
-enum { FEWEST_BITS = 8, MOST_BITS = 24 };
-
 static const double unit = 0x1p-24; /* f32's rounding error */
-
-bool attention_rounding_from_plan(const struct qb_attention_plan *plan,
-                                  struct attention_rounding *declared, struct qb_error *error)
-{
-    const bool has_codes = plan->q == QB_ROUND_INT8;
-    *declared = (struct attention_rounding){
-        plan->q, plan->p, has_codes && !plan->q_bits ? FEWEST_BITS : plan->q_bits};
-    if ((unsigned)plan->q >= GATE_ROUNDINGS)
-        return qb_fail(error, "q is no qb_rounding");
-    if ((unsigned)plan->p >= GATE_ROUNDINGS || !number_formats[plan->p].nearest)
-        return qb_fail(error, "p can be f16 or bf16, and nothing else");
-    if (plan->q_bits && !has_codes)
-        return qb_fail(error, "q_bits is for a q of int8, not %s", rounding_name(plan->q));
-    return !has_codes || (declared->q_bits >= FEWEST_BITS && declared->q_bits <= MOST_BITS) ||
-           qb_fail(error, "q_bits is %" PRIu32 ", not from %d to %d", plan->q_bits, FEWEST_BITS,
-                   MOST_BITS);
-}
 
 static const uint8_t *row_at(const struct qb_rows *rows, size_t stream, size_t head, size_t row)
 {
@@ -152,8 +132,9 @@ static struct query open_query(const struct qb_attention *attention,
         query.q[i] = value;
         query.slack[i] = nearest ? fabs((double)nearest(value) - value) : 0;
     }
-    for (size_t i = 0; !nearest && i < width; i += GATE_BLOCK)
-        limit_codes(query.q + i, qb_min(GATE_BLOCK, width - i), declared->q_bits, query.slack + i);
+    const size_t group = declared->q_group > 0 ? (size_t)declared->q_group : width;
+    for (size_t i = 0; !nearest && i < width; i += group)
+        limit_codes(query.q + i, qb_min(group, width - i), declared->q_bits, query.slack + i);
     return query;
 }
 

@@ -4,17 +4,7 @@
 #ifndef QB_BENCH_GATE_ATTENTION_ORACLE_H
 #define QB_BENCH_GATE_ATTENTION_ORACLE_H
 
-#include "bench/gate/rounding.h"
-
-/* As in qb_attention_plan. Zeroed, it is f32 throughout. */
-struct attention_rounding {
-    enum qb_rounding q, p;
-    uint32_t q_bits; /* never 0 for QB_ROUND_INT8, and always otherwise */
-};
-
-/* Fails, naming the field, on a declaration that means nothing. */
-bool attention_rounding_from_plan(const struct qb_attention_plan *plan,
-                                  struct attention_rounding *declared, struct qb_error *error);
+#include "bench/gate/attention/declared.h"
 
 /* One token, in adjacent heads that share their head of k and their head of v. */
 struct attention_question {
