@@ -90,13 +90,15 @@ void qb_contention_end(const struct qb_contention_watch *watch, struct qb_conten
     /* Threads that came and went show only in the process's CPU time. */
     const double seconds = now.wall - watch->wall;
     const double busy = ceil((now.cpu - watch->cpu) / seconds - tolerated_share);
+    const double threads = fmax(fmax((double)active, busy), 1);
 
     total->seconds += seconds;
     total->waiting += isnan(waiting) ? (double)switches * slice_seconds : waiting;
     total->stolen += stolen;
-    total->throttled += now.throttled - watch->throttled;
+    /* The kernel sums over the CPUs, and over the cgroup's other processes too. */
+    total->throttled += fmin((now.throttled - watch->throttled) / threads, seconds);
     total->involuntary_switches += switches;
-    total->active_threads = (size_t)fmax(fmax((double)active, busy), (double)total->active_threads);
+    total->active_threads = (size_t)fmax(threads, (double)total->active_threads);
 }
 
 bool qb_is_disturbed(const struct qb_contention *contention)

@@ -11,7 +11,7 @@ struct qb_contention {
     double seconds;   /* that were watched */
     double waiting;   /* in the run queue, by the thread that waited longest */
     double stolen;    /* at least, by the hypervisor, from the CPU that lost most */
-    double throttled; /* by a cgroup's quota */
+    double throttled; /* by a cgroup's quota, for the average thread */
     uint64_t involuntary_switches;
     size_t active_threads; /* that ran at all */
 };

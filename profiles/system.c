@@ -118,7 +118,8 @@ static uint64_t remaining(uint64_t limit, uint64_t used)
     return limit - least(limit, used);
 }
 
-/* The page cache counts as used, but gives way. */
+/* The page cache counts as used, but gives way. Beyond `memory.high` nothing is killed, but the
+ * cgroup is slowed to a crawl. */
 static uint64_t cgroup_memory_left(const struct cgroup *group)
 {
     static const struct names {
@@ -131,8 +132,9 @@ static uint64_t cgroup_memory_left(const struct cgroup *group)
     const struct names *names = &versions[group->unified];
     uint64_t cache = cgroup_number(group, "memory.stat", names->active_cache, 0) +
                      cgroup_number(group, "memory.stat", names->inactive_cache, 0);
-    return remaining(cgroup_number(group, names->limit, "", UINT64_MAX),
-                     remaining(cgroup_number(group, names->used, "", 0), cache));
+    uint64_t limit = least(cgroup_number(group, names->limit, "", UINT64_MAX),
+                           cgroup_number(group, "memory.high", "", UINT64_MAX));
+    return remaining(limit, remaining(cgroup_number(group, names->used, "", 0), cache));
 }
 
 uint64_t qb_available_memory_under(const char *root)

@@ -13,7 +13,7 @@ uint64_t qb_available_memory(void);
  * under `root` state them: "" for this machine's /proc and /sys. */
 uint64_t qb_available_memory_under(const char *root);
 double qb_cpu_quota_under(const char *root);
-/* For how long such quotas have held this process's cgroups back. */
+/* For how long such quotas have held this process's cgroups back, summed over the CPUs. */
 double qb_throttled_seconds_under(const char *root);
 
 /* Writes the kernel's setting for transparent huge pages: "always", "madvise" or "never". */

@@ -55,6 +55,26 @@ static void each_kind_of_loss_counts(void **unused)
     assert_true(qb_is_disturbed(&(struct qb_contention){1, .throttled = 0.06}));
 }
 
+/* As if four threads had run for ten seconds, and the kernel had counted so much throttling. */
+static double throttled_share(double kernels_seconds)
+{
+    static struct qb_contention_watch watch;
+    struct qb_contention total = {0};
+    qb_contention_begin(&watch);
+    watch.wall -= 10;
+    watch.cpu -= 40;
+    watch.throttled -= kernels_seconds;
+    qb_contention_end(&watch, &total);
+    return total.throttled / total.seconds;
+}
+
+static void throttling_is_a_share_of_the_threads_time(void **unused)
+{
+    (void)unused;
+    assert_float_equal(throttled_share(20), 0.5, 0.1);
+    assert_true(throttled_share(1000) == 1);
+}
+
 static void openmp_variables_change_nothing(void **unused)
 {
     (void)unused;
@@ -144,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_busy_neighbour_is_seen_and_said),
         cmocka_unit_test(each_kind_of_loss_counts),
+        cmocka_unit_test(throttling_is_a_share_of_the_threads_time),
         cmocka_unit_test(openmp_variables_change_nothing),
         cmocka_unit_test(threads_that_did_not_run_are_not_claimed),
         cmocka_unit_test(precision_adds_rounds_unless_their_number_is_given),

@@ -131,6 +131,10 @@ static void version_2_limits_are_inherited_and_cache_gives_way(void **state)
     scratch_text("v2/sys/fs/cgroup/jobs/memory.current", "5000\n");
     scratch_text("v2/sys/fs/cgroup/jobs/memory.stat", "inactive_file 300\nactive_file 20\n");
     assert_int_equal(qb_available_memory_under(scratch_path("v2")), 4320);
+    scratch_text("v2/sys/fs/cgroup/jobs/memory.high", "6000\n");
+    assert_int_equal(qb_available_memory_under(scratch_path("v2")), 1320);
+    scratch_text("v2/sys/fs/cgroup/jobs/memory.high", "10000\n");
+    assert_int_equal(qb_available_memory_under(scratch_path("v2")), 4320);
     assert_true(qb_cpu_quota_under(scratch_path("v2")) == 1.5);
     scratch_text("v2/sys/fs/cgroup/jobs/cpu.stat", "nr_throttled 9\nthrottled_usec 250000\n");
     assert_float_equal(qb_throttled_seconds_under(scratch_path("v2")), 0.25, 1e-6);
