@@ -3,13 +3,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20 };
-
 void *qb_allocate(size_t bytes)
 {
-    size_t huge_bytes = bytes / HUGE_PAGE * HUGE_PAGE;
+    size_t huge_bytes = bytes / QB_HUGE_PAGE * QB_HUGE_PAGE;
     void *memory;
-    if (posix_memalign(&memory, huge_bytes ? HUGE_PAGE : QB_CACHE_LINE, qb_max(bytes, 1)) != 0)
+    if (posix_memalign(&memory, huge_bytes ? QB_HUGE_PAGE : QB_CACHE_LINE, qb_max(bytes, 1)) != 0)
         return NULL;
     if (huge_bytes)
         madvise(memory, huge_bytes, MADV_HUGEPAGE); /* only advice: small pages work too */

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum { QB_CACHE_LINE = 64 };
+enum { QB_CACHE_LINE = 64, QB_HUGE_PAGE = 2 << 20 };
 
 /* Heap memory aligned to a cache line, to be released with free(); NULL if there is none. It asks
  * for huge pages only where they lie wholly inside the block, so they add nothing to RSS. */

@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "kernels/memory.h"
 #include "profiles/books.h"
 #include "profiles/sites.h"
 #include "profiles/system.h"
@@ -185,7 +186,7 @@ static bool explains_rss(const struct qb_heap_profile *profile, const struct qb_
     qb_raise_to(&anonymous, qb_excess(rss->peak, files));
 
     /* One touched byte can cost a huge page, in each thread's stack and at the ends of its heap. */
-    uint64_t rounding = (4 + 2 * profile->thread_count) * (uint64_t)(2 << 20);
+    uint64_t rounding = (4 + 2 * profile->thread_count) * QB_HUGE_PAGE;
     uint64_t explained = profile->most_anonymous + (rss->huge < rounding ? rss->huge : rounding);
     return anonymous <= explained + explained / 50 ||
            qb_fail(error,

@@ -247,8 +247,10 @@ static void a_repeated_multiply_allocates_nothing(void **state)
     struct qb_error error;
     assert_true(
         qb_kernel_init(&kernel, best_tier(), matrix.type, QB_ACT_INT8, QB_LAYOUT_ROWS, &error));
-    if (!qb_heap_start(&error))
+    if (!qb_heap_is_possible())
         skip();
+    if (!qb_heap_start(&error))
+        fail_msg("%s", error.message);
     for (size_t i = 0; i < 4; i++) {
         const size_t m = i % 2 ? 40 : 1, threads = 1 + i / 2;
         for (size_t call = 0; call < 4; call++) {

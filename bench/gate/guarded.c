@@ -12,7 +12,7 @@
 
 /* A guard is wide enough to catch a whole stray row, and its size is that of a huge page so that
  * large buffers can be made of them, as a runtime's would be. */
-enum { GUARD = 2 << 20, PATTERN = 0xA5, WATCHED = 4096 };
+enum { GUARD = QB_HUGE_PAGE, PATTERN = 0xA5, WATCHED = 4096 };
 
 static size_t watched_before(const struct guarded *buffer)
 {

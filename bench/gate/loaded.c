@@ -18,7 +18,7 @@ enum { STEP = 16 << 10 }; /* elements at a time: whole blocks of any type */
 
 static_assert(STEP % QB_MAX_BLOCK_ELEMENTS == 0, "a step must not split a block");
 
-enum { LAZY_SLACK_BYTES = 1 << 20, HUGE_PAGE_BYTES = 2 << 20 };
+enum { LAZY_SLACK_BYTES = 1 << 20 };
 
 /* A run of one tensor's elements, in the file's order. */
 struct step {
@@ -224,7 +224,7 @@ static struct qb_rss resident_now(void)
 static uint64_t arrived_since(const struct qb_rss *before)
 {
     const struct qb_rss now = resident_now();
-    const uint64_t stray = qb_min(qb_excess(now.huge, before->huge), HUGE_PAGE_BYTES);
+    const uint64_t stray = qb_min(qb_excess(now.huge, before->huge), QB_HUGE_PAGE);
     return qb_excess(now.anonymous + now.file, before->anonymous + before->file + stray);
 }
 
