@@ -108,6 +108,48 @@ static void check_tells_right_from_wrong(void **state)
     assert_status(RUN("quantbench", "check", unruly(), "--types=q4_0"), 2);
 }
 
+/* The first command that `run` offers, when it is pasted into a shell. */
+static struct run replay(const char *setting, struct run run)
+{
+    const char *command = strstr(run.err, "Replay: ");
+    assert_non_null(command);
+    command += strlen("Replay: ");
+    return RUN(setting, "sh", "-c",
+               format_text("'%s'/%.*s", build_path("bin"), (int)strcspn(command, "\n"), command));
+}
+
+static void the_replay_of_a_check_repeats_its_failure(void **state)
+{
+    (void)state;
+    const char *setting = "UNRULY=last columns";
+    const struct run run = RUN(setting, "quantbench", "check", unruly(), "--types=f32", "--quick");
+    const struct run again = replay(setting, run);
+    const char *reason = strstr(run.err, "on exact input");
+    assert_non_null(reason);
+    assert_status(again, 1);
+    assert_contains(format_text("%s%s", again.out, again.err), format_text("%.40s", reason));
+}
+
+static void check_covers_the_optional_entries(void **state)
+{
+    (void)state;
+    static const char *const ways[][2] = {
+        {"CARELESS=multiply_all", "F32, multiply_all: job 16 of 19"},
+        {"CARELESS=restore", "F32, restore: rows 7 to 33 of 48"},
+        {"CARELESS=room", "it wrote outside the room"},
+        {"CARELESS=is_reentrant", "two contexts that multiply at once"}};
+    const char *careless = build_path("tests/careless_backend.so");
+    assert_status(RUN("quantbench", "check", careless, "--types=f32", "--quick"), 0);
+    for (size_t i = 0; i < QB_COUNT(ways); i++) {
+        const struct run run =
+            RUN(ways[i][0], "quantbench", "check", careless, "--types=f32", "--quick");
+        assert_status(run, 1);
+        assert_contains(run.err, ways[i][1]);
+        if (i == 0)
+            assert_string_equal(replay(ways[i][0], run).err, run.err);
+    }
+}
+
 static void check_reaches_long_prompts_and_long_rows(void **state)
 {
     (void)state;
@@ -137,6 +179,8 @@ int main(void)
         cmocka_unit_test(backends_are_compared_and_may_print),
         cmocka_unit_test(what_is_no_plugin_is_refused),
         cmocka_unit_test(check_tells_right_from_wrong),
+        cmocka_unit_test(the_replay_of_a_check_repeats_its_failure),
+        cmocka_unit_test(check_covers_the_optional_entries),
         cmocka_unit_test(check_reaches_long_prompts_and_long_rows),
         cmocka_unit_test(another_order_of_summing_is_only_a_warning),
     };

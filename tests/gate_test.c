@@ -22,6 +22,7 @@ static void every_fault_is_rejected_for_its_own_reason(void **state)
     assert_status(run, 0);
     assert_contains(run.out, "25 of 25 faults were rejected");
     assert_contains(run.out, "20 got the right diagnosis, and 0 a wrong one");
+    assert_contains(run.out, "6 of 6 faults were rejected, and their control passed");
     static const char *const reasons[][2] = {
         {"int16 saturation, 4", "on extreme input"},
         {"code -128", "weights with extreme codes"},
@@ -36,6 +37,7 @@ static void every_fault_is_rejected_for_its_own_reason(void **state)
         {"a scale of 127/128", "PASSES    PASSES    right     rejects"},
         {"all zeros", "all zero"},
         {"right for the first 20", "only while timed, on call 21"},
+        {"a doubled sink", "PASSES    PASSES    rejects with sinks"},
     };
     for (size_t i = 0; i < QB_COUNT(reasons); i++)
         assert_contains(line_of(run.out, reasons[i][0]), reasons[i][1]);

@@ -26,6 +26,22 @@ static json_t *row_of(struct run run, const char *part)
     return find_row(parse_json(run.out), part);
 }
 
+static void one_function_offers_attention(void **unused)
+{
+    (void)unused;
+    need_python();
+    const struct run right = RUN("quantbench", "check", "docs/examples/numpy_attention.py",
+                                 "--types=f16,q8_0", "--quick");
+    assert_status(right, 0);
+    assert_contains(right.out, "F16 cache    passed");
+    assert_contains(right.err, "Q8_0 cache is skipped");
+    const struct run wrong =
+        RUN("quantbench", "check", plugin("def attend(q, k, v, mask, scale, threads): return q\n"),
+            "--types=f32", "--quick");
+    assert_status(wrong, 1);
+    assert_contains(wrong.err, "REJECTED: F32 cache, attention with a causal mask");
+}
+
 static void two_functions_pass_check_and_model(void **unused)
 {
     (void)unused;
@@ -213,6 +229,7 @@ int main(void)
     setenv("HWLOC_SYNTHETIC", "l3:1(size=8MiB) pu:1", true);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_functions_pass_check_and_model),
+        cmocka_unit_test(one_function_offers_attention),
         cmocka_unit_test(arrays_are_shared),
         cmocka_unit_test(a_fault_is_a_rejection_with_its_cause),
         cmocka_unit_test(what_cannot_start_is_refused),

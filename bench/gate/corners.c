@@ -247,7 +247,7 @@ static const struct corner {
     {"misaligned weights", misaligned_weights, NULL, PLAIN, 0},
     {"multiply_all", entry_multiply_all, NULL, PLAIN, OFFERS_MULTIPLY_ALL},
     {"restore", entry_restore, NULL, PLAIN, OFFERS_RESTORE},
-    {"is_reentrant", entry_is_reentrant, NULL, SLOW, OFFERS_REENTRANCE},
+    {"is_reentrant", entry_is_reentrant, NULL, PLAIN, OFFERS_REENTRANCE},
 };
 
 const size_t corner_count = QB_COUNT(corners);

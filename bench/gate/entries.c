@@ -1,6 +1,7 @@
 #include "bench/gate/entries.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -123,26 +124,33 @@ bool entry_restore(struct trial *trial, size_t m)
 struct rival {
     const struct candidate *candidate;
     const struct known *known;
+    atomic_int *unfinished;
     bool is_right;
 };
 
+/* It goes on until the other has had its calls too, however late that one starts. */
 static void *multiply_often(void *argument)
 {
-    enum { CALLS = 200 };
+    enum { CALLS = 100 };
     struct rival *rival = argument;
+    const struct candidate *candidate = rival->candidate;
     const struct known *known = rival->known;
-    rival->is_right = true;
-    for (size_t i = 0; rival->is_right && i < CALLS; i++)
-        rival->is_right = rival->candidate->backend.multiply(
-                              rival->candidate->context, known->weights.copies[0], known->x,
-                              known->m, known->y.data, THREADS) == QB_OK &&
-                          is_right(known);
+    for (size_t calls = 1; atomic_load(rival->unfinished) > 0; calls++) {
+        rival->is_right &=
+            candidate->backend.multiply(candidate->context, known->weights.copies[0], known->x,
+                                        known->m, known->y.data, THREADS) == QB_OK &&
+            is_right(known);
+        if (calls == CALLS)
+            atomic_fetch_sub(rival->unfinished, 1);
+    }
     return NULL;
 }
 
 static bool race(const struct trial *trial, struct candidate *second, const struct known known[2])
 {
-    struct rival rivals[] = {{trial->candidate, &known[0], false}, {second, &known[1], false}};
+    atomic_int unfinished = 2;
+    struct rival rivals[] = {{trial->candidate, &known[0], &unfinished, true},
+                             {second, &known[1], &unfinished, true}};
     pthread_t thread;
     candidate_enter(trial->candidate, THREADS, NULL);
     if (pthread_create(&thread, NULL, multiply_often, &rivals[1]) != 0)
@@ -150,10 +158,10 @@ static bool race(const struct trial *trial, struct candidate *second, const stru
     multiply_often(&rivals[0]);
     pthread_join(thread, NULL);
     return (rivals[0].is_right && rivals[1].is_right) ||
-           gate_reject(trial->verdict,
-                       "with M = %zu, two contexts that multiply at once lack the "
-                       "bits of one alone",
-                       known->m);
+           gate_reject(
+               trial->verdict,
+               "with M = %zu, two contexts that multiply at once lack the bits of one alone",
+               known->m);
 }
 
 bool entry_is_reentrant(struct trial *trial, size_t m)

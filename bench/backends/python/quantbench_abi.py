@@ -52,6 +52,36 @@ class Plan(c.Structure):
     )
 
 
+class Rows(c.Structure):
+    _fields_ = (
+        ("data", c.c_void_p),
+        ("type", c.c_uint32),
+        *((name, c.c_size_t) for name in ("width", "rows", "heads", "streams")),
+        *((f"{name}_stride", c.c_size_t) for name in ("row", "head", "stream")),
+    )
+
+
+class Attention(c.Structure):
+    _fields_ = (
+        ("size", c.c_uint32),
+        *((name, Rows) for name in ("q", "k", "v", "mask")),
+        ("depth", c.c_size_t),
+        ("row_lists", c.c_void_p),
+        ("sinks", c.c_void_p),
+        *((name, c.c_float) for name in ("scale", "soft_cap", "max_bias")),
+        ("y", c.c_void_p),
+    )
+
+
+class AttentionPlan(c.Structure):
+    _fields_ = (
+        ("size", c.c_uint32),
+        ("scratch_bytes", c.c_size_t),
+        ("q", c.c_int),
+        ("p", c.c_int),
+    )
+
+
 # Pointers arrive as integers, which is the cheapest way.
 ADDRESS = c.c_size_t
 OPEN = c.CFUNCTYPE(c.c_int, ADDRESS, ADDRESS)
@@ -59,6 +89,8 @@ PREPARE = c.CFUNCTYPE(c.c_int, ADDRESS, ADDRESS, ADDRESS)
 MULTIPLY = c.CFUNCTYPE(c.c_int, ADDRESS, ADDRESS, ADDRESS, c.c_size_t, ADDRESS, c.c_int)
 DESCRIBE = c.CFUNCTYPE(None, ADDRESS, c.c_size_t, ADDRESS)
 RELEASE = c.CFUNCTYPE(None, ADDRESS)
+PLAN_ATTENTION = c.CFUNCTYPE(c.c_int, ADDRESS, ADDRESS, c.c_int, ADDRESS)
+ATTEND = c.CFUNCTYPE(c.c_int, ADDRESS, ADDRESS, ADDRESS, c.c_int)
 
 
 class Backend(c.Structure):
@@ -72,6 +104,11 @@ class Backend(c.Structure):
         ("describe", DESCRIBE),
         ("release", RELEASE),
         ("close", c.c_void_p),
+        ("multiply_all", c.c_void_p),
+        ("restore", c.c_void_p),
+        ("is_reentrant", c.c_bool),
+        ("plan_attention", PLAN_ATTENTION),
+        ("attend", ATTEND),
     )
 
 

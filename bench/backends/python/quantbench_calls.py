@@ -87,7 +87,7 @@ class Prepared:
     failures: dict[int, tuple[int, str]] = field(default_factory=dict)
 
 
-def store(result: Any, y: Array) -> None:
+def store(result: Any, y: Array, axes: str = "[m, n]") -> None:
     if result is None:
         raise MisuseError(f"it returned None, not an array of shape {y.shape}")
     if type(result) is not np.ndarray:
@@ -98,7 +98,7 @@ def store(result: Any, y: Array) -> None:
     if result.shape != y.shape:
         hint = ": is it transposed?" if result.shape == y.shape[::-1] else ""
         raise MisuseError(
-            f"it returned shape {result.shape}, not [m, n] = {y.shape}{hint}"
+            f"it returned shape {result.shape}, not {axes} = {y.shape}{hint}"
         )
     try:
         np.copyto(y, result)

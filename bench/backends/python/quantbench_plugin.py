@@ -80,6 +80,10 @@ def plan_fields(rounding: object) -> dict[str, int | bytes]:
     }
 
 
+def decline_products(*_: object) -> None:
+    raise NotImplementedError("it offers only attention")
+
+
 def load(path: Path) -> ModuleType:
     """Runs the file. Its folder is searched last, so a plug-in named torch.py finds PyTorch."""
     sys.path.append(str(path.resolve().parent))
@@ -90,6 +94,8 @@ def load(path: Path) -> ModuleType:
     except OSError as error:
         raise MisuseError(error.strerror) from None
     exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))  # noqa: S102
+    if hasattr(module, "attend") and not {"prepare", "multiply"} & set(vars(module)):
+        vars(module).update(prepare=decline_products, multiply=decline_products)
     for name, arguments in ("prepare", "weights"), ("multiply", "prepared, x, threads"):
         if not callable(getattr(module, name, None)):
             raise MisuseError(f"it defines no function {name}({arguments})")

@@ -19,6 +19,7 @@ def main() -> None:
     from quantbench_plugin import explain, load
 
     try:
+        from quantbench_attention import AttentionCalls
         from quantbench_calls import Calls
 
         sys.dont_write_bytecode = wanted
@@ -32,6 +33,8 @@ def main() -> None:
         backend = Calls(plugin).backend(
             os.fsencode(path.stem), ", ".join(filter(None, versions))
         )
+        if hasattr(plugin, "attend"):
+            AttentionCalls(plugin).offer(backend)
     except BaseException as error:  # noqa: BLE001
         if isinstance(error, ModuleNotFoundError) and error.name:
             reason = (
