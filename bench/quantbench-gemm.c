@@ -29,9 +29,9 @@ int main(int argc, char **argv)
     static const struct lb_defaults defaults = {
         .min_time = 0.015, .repetitions = 6, .unit = LB_US, .display_median_only = true};
     static struct gemm_run run;
-    cli_session_begin(&run.session, &defaults, &argc, argv);
+    session_begin(&run.session, &defaults, &argc, argv);
     gemm_parse_options(&run.session, argc, argv, &run.options);
-    cli_session_open(&run.session);
+    session_open(&run.session);
     run.roofline.topology = &run.session.topology;
 
     /* Workers keep the pages of one ring for the next, as fresh ones cost more than the timing. */
@@ -42,7 +42,7 @@ int main(int argc, char **argv)
         qb_uncached_bytes(&run.session.topology, qb_available_memory() / 12 / run.backends.count);
     gemm_add_cases(&run);
     const int status =
-        cli_session_run(&run.session, run.options.scorecard ? report_scorecard : report_pairs);
+        session_run(&run.session, run.options.scorecard ? report_scorecard : report_pairs);
 
     for (size_t i = 0; i < run.backends.count; i++) {
         struct gemm_backend *backend = run.backends.items[i];
@@ -55,6 +55,6 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < QB_COUNT(lists); i++)
         list_free(lists[i]);
     qb_roofline_close(&run.roofline);
-    cli_session_end(&run.session);
+    session_end(&run.session);
     return status;
 }

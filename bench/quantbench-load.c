@@ -11,8 +11,7 @@ struct arguments {
     const char *budgets[MEASURE_COUNT];
 };
 
-static void parse_arguments(struct cli_session *session, struct arguments *given, int argc,
-                            char **argv)
+static void parse_arguments(struct session *session, struct arguments *given, int argc, char **argv)
 {
     const struct cli_flag flags[] = {
         CLI_SESSION_FLAGS(*session),
@@ -89,7 +88,7 @@ static void choose_rows(struct load_run *run, const struct arguments *given)
     const double timeout = given->timeout ? cli_number("--timeout", given->timeout, 0.1, 1e9) : 60;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         load_parse_budget(run, measure, given->budgets[measure]);
-    cli_session_open(&run->session);
+    session_open(&run->session);
     struct cli_list names = {0};
     if (given->backends)
         cli_split("--backends", given->backends, &names);
@@ -99,7 +98,7 @@ static void choose_rows(struct load_run *run, const struct arguments *given)
 
 static void open_model(struct load_run *run, const struct arguments *given)
 {
-    cli_session_open_model(&run->session);
+    session_open_model(&run->session);
     run->size = qb_model_size(&run->session.model);
     const uint64_t floor_bytes = footprint_floor(&run->session.model);
     for (size_t i = 0; !given->timeout && i < run->loaders.count; i++)
@@ -117,7 +116,7 @@ static void summarize(struct qb_document *document, const struct qb_results *res
 static int run_rows(struct load_run *run)
 {
     load_add_rows(run);
-    const int status = cli_session_run(&run->session, summarize);
+    const int status = session_run(&run->session, summarize);
     if (status >= LB_EXIT_SIGNAL || *run->session.rows.sources.loss.message ||
         lb_is_listing(run->session.suite))
         return status;
@@ -132,7 +131,7 @@ int main(int argc, char **argv)
     load_do_inherited_job(argc, argv);
     struct load_run run = {0};
     struct arguments given = {0};
-    cli_session_begin(&run.session, &defaults, &argc, argv);
+    session_begin(&run.session, &defaults, &argc, argv);
     parse_arguments(&run.session, &given, argc, argv);
     choose_rows(&run, &given);
     open_model(&run, &given);
@@ -141,6 +140,6 @@ int main(int argc, char **argv)
 
     load_free_rows(&run);
     list_free(&run.loaders);
-    cli_session_end(&run.session);
+    session_end(&run.session);
     return status;
 }

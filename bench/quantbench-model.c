@@ -16,11 +16,11 @@ int main(int argc, char **argv)
     static const struct lb_defaults defaults = {
         .min_time = 0.04, .repetitions = 5, .unit = LB_MS, .display_median_only = true};
     static struct model_run run;
-    cli_session_begin(&run.session, &defaults, &argc, argv);
+    session_begin(&run.session, &defaults, &argc, argv);
     model_parse_options(&run.session, argc, argv, &run.options);
     run.session.added_seconds = 15;
-    cli_session_open(&run.session);
-    cli_session_open_model(&run.session);
+    session_open(&run.session);
+    session_open_model(&run.session);
 
     const size_t files = model_open_files(&run);
     /* Each configuration has a process, and one that was tuned by another chance would seem faster.
@@ -34,13 +34,13 @@ int main(int argc, char **argv)
     model_write_notes(&run);
     if (!lb_is_listing(run.session.suite))
         model_plan(&run);
-    int status = cli_session_run(&run.session, summarize);
+    int status = session_run(&run.session, summarize);
     if (status == STATUS_OK && run.unanswered)
         status = STATUS_FAILED_CHECK;
 
     model_close_entrants(&run);
     model_close_texts(&run);
     model_close_files(&run);
-    cli_session_end(&run.session);
+    session_end(&run.session);
     return status;
 }

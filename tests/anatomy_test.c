@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/host/scan.h"
+#include "bench/anatomy/scan.h"
 #include "bench/model/network.h"
 #include "loaders/gguf_writer.h"
 #include "tests/support/gguf_bytes.h"

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "bench/base/text.h"
-#include "bench/cli/session.h"
 #include "bench/commands/commands.h"
+#include "bench/host/session.h"
 #include "bench/report/report.h"
 #include "bench/run/console.h"
 

@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench/anatomy/scan.h"
 #include "bench/base/text.h"
 #include "bench/commands/bench.h"
 #include "bench/host/plugins.h"
-#include "bench/host/scan.h"
 #include "bench/model/corpus.h"
 #include "bench/model/network.h"
 #include "loaders/default_model.h"

@@ -6,11 +6,11 @@
 
 #include "bench/base/text.h"
 #include "bench/cli/kernel_flags.h"
-#include "bench/cli/session.h"
 #include "bench/commands/commands.h"
 #include "bench/gate/attention/trial.h"
 #include "bench/gate/corners.h"
 #include "bench/host/prepared.h"
+#include "bench/host/session.h"
 
 enum { FAILURES_SHOWN = 3 }; /* for a type, after which it is given up */
 

@@ -2,8 +2,8 @@
 #ifndef QB_BENCH_COMMANDS_INSPECT_H
 #define QB_BENCH_COMMANDS_INSPECT_H
 
-#include "bench/host/anatomy.h"
-#include "bench/host/scan.h"
+#include "bench/anatomy/anatomy.h"
+#include "bench/anatomy/scan.h"
 
 struct inspect_total {
     size_t tensors;

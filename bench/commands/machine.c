@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "bench/cli/kernel_flags.h"
-#include "bench/cli/session.h"
 #include "bench/commands/commands.h"
+#include "bench/host/session.h"
 #include "kernels/cpu.h"
 #include "profiles/roofline.h"
 

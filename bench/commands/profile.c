@@ -7,8 +7,8 @@
 #include "bench/base/openmp.h"
 #include "bench/base/paths.h"
 #include "bench/base/text.h"
-#include "bench/cli/session.h"
 #include "bench/commands/commands.h"
+#include "bench/host/session.h"
 #include "bench/load/footprint.h"
 #include "bench/report/report.h"
 #include "profiles/program.h"
@@ -18,7 +18,7 @@ struct request {
 };
 
 struct profile_run {
-    struct cli_session session;
+    struct session session;
     struct request given;
     double limits[MEASURE_COUNT];
     struct qb_program program;
@@ -282,16 +282,16 @@ int command_profile(int argc, char **argv)
     run.program = (struct qb_program){.words = argv + own + (own < argc), .profiler = profiler};
     find_ignored_signals(&run.program.ignored);
 
-    cli_session_begin(&run.session, NULL, &own, argv);
+    session_begin(&run.session, NULL, &own, argv);
     parse_flags(&run, own, argv);
     read_request(&run, &until);
-    cli_session_open(&run.session);
-    cli_session_open_model(&run.session);
+    session_open(&run.session);
+    session_open_model(&run.session);
 
     const int status = run_row(&run);
 
     if (run.program.until)
         regfree(&until);
-    cli_session_end(&run.session);
+    session_end(&run.session);
     return status;
 }

@@ -279,7 +279,7 @@ void gemm_add_cases(struct gemm_run *run)
     struct matrix_shape *shapes = NULL;
     size_t count = 0;
     if (run->session.model_flag || options->shape_count == 0) {
-        cli_session_open_model(&run->session);
+        session_open_model(&run->session);
         count = matrix_shapes(&run->session.model, &shapes);
         if (count == 0)
             die("%s has no weight matrix to multiply: it is %s", run->session.model_path,

@@ -26,7 +26,7 @@ struct gemm_row {
 };
 
 struct gemm_run {
-    struct cli_session session;
+    struct session session;
     struct gemm_options options;
     struct list plugins, backends, weights, prepared, rows, routines;
     const struct plugin *native; /* NULL unless it takes part */

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "bench/host/matrices.h"
+#include "bench/anatomy/matrices.h"
 
 const char *const gemm_cache_names[GEMM_CACHE_COUNT] = {"hot", "cold"};
 
@@ -44,7 +44,7 @@ static struct cli_values choices(const char *flag, const char *text, const char 
     return text ? cli_choices(flag, text, names, count) : (struct cli_values){0};
 }
 
-void gemm_parse_options(struct cli_session *session, int argc, char **argv,
+void gemm_parse_options(struct session *session, int argc, char **argv,
                         struct gemm_options *options)
 {
     struct {

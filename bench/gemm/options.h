@@ -3,7 +3,7 @@
 #define QB_BENCH_GEMM_OPTIONS_H
 
 #include "bench/cli/kernel_flags.h"
-#include "bench/cli/session.h"
+#include "bench/host/session.h"
 
 enum { GEMM_MAX_TOKENS = 65536 };
 
@@ -30,7 +30,7 @@ struct gemm_options {
 };
 
 /* Exits on a mistake. */
-void gemm_parse_options(struct cli_session *session, int argc, char **argv,
+void gemm_parse_options(struct session *session, int argc, char **argv,
                         struct gemm_options *options);
 
 bool gemm_has_layout(const struct gemm_options *options, enum qb_layout layout);

@@ -5,9 +5,9 @@
 #ifndef QB_BENCH_HOST_WEIGHTS_H
 #define QB_BENCH_HOST_WEIGHTS_H
 
+#include "bench/anatomy/matrices.h"
 #include "bench/base/list.h"
 #include "bench/gate/candidate.h"
-#include "bench/host/matrices.h"
 #include "bench/host/shared.h"
 
 /* Set the first five; zero the rest. */

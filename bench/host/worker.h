@@ -3,8 +3,8 @@
 #ifndef QB_BENCH_HOST_WORKER_H
 #define QB_BENCH_HOST_WORKER_H
 
+#include "bench/anatomy/matrices.h"
 #include "bench/host/child.h"
-#include "bench/host/matrices.h"
 #include "bench/host/plugins.h"
 
 /* The second takes runtimes too. */

@@ -2,7 +2,7 @@
 #ifndef QB_BENCH_LOAD_LOAD_RUN_H
 #define QB_BENCH_LOAD_LOAD_RUN_H
 
-#include "bench/cli/session.h"
+#include "bench/host/session.h"
 #include "bench/load/footprint.h"
 #include "bench/load/job.h"
 
@@ -20,7 +20,7 @@ struct load_row {
 };
 
 struct load_run {
-    struct cli_session session;
+    struct session session;
     struct qb_model_size size;
 
     struct list loaders, rows;

@@ -33,7 +33,7 @@ static const struct network *add_network(struct model_run *run, const char *path
                      (unsigned)run->network_count + 1);
     }
     run->network_count++;
-    cli_session_add_file(&run->session, &network->file);
+    session_add_file(&run->session, &network->file);
     return network;
 }
 

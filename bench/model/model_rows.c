@@ -138,7 +138,7 @@ static void add_row(struct model_row *row)
  * runtime's own kernels. */
 static bool is_worth_its_time(const struct model_row *row)
 {
-    const struct cli_session *session = &row->run->session;
+    const struct session *session = &row->run->session;
     const struct config *config = row->entrant->instance.config;
     const bool is_compared = row->entrant->is_the_file || config == &configs[CONFIG_F16] ||
                              config == &configs[CONFIG_INT8];

@@ -2,8 +2,8 @@
 #ifndef QB_BENCH_MODEL_MODEL_RUN_H
 #define QB_BENCH_MODEL_MODEL_RUN_H
 
-#include "bench/cli/session.h"
 #include "bench/host/runtime.h"
+#include "bench/host/session.h"
 #include "bench/model/quality.h"
 #include "loaders/output.h"
 
@@ -63,7 +63,7 @@ struct answer {
 };
 
 struct model_run {
-    struct cli_session session;
+    struct session session;
     struct model_options options;
     struct network *networks; /* the models, then --reference if it is another file */
     size_t network_count;
@@ -92,7 +92,7 @@ struct model_run {
 };
 
 /* options.c */
-void model_parse_options(struct cli_session *session, int argc, char **argv,
+void model_parse_options(struct session *session, int argc, char **argv,
                          struct model_options *options);
 
 /* files.c: opens the models. Returns how many of the networks compete. */

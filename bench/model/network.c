@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/anatomy/scan.h"
+#include "bench/anatomy/settings.h"
 #include "bench/base/fail.h"
-#include "bench/host/scan.h"
-#include "bench/host/settings.h"
 
 /* Room for one more item. Capacities are powers of two. */
 static void *grow(void *items, size_t count, size_t size)

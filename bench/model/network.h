@@ -3,7 +3,7 @@
 #ifndef QB_BENCH_MODEL_NETWORK_H
 #define QB_BENCH_MODEL_NETWORK_H
 
-#include "bench/host/matrices.h"
+#include "bench/anatomy/matrices.h"
 #include "bench/worker/forward/forward_job.h"
 
 enum { NETWORK_MAX_LAYERS = 4096 };

@@ -64,7 +64,7 @@ static void interpret(const struct given *given, struct model_options *options)
     options->timeout = cli_timeout(given->timeout);
 }
 
-void model_parse_options(struct cli_session *session, int argc, char **argv,
+void model_parse_options(struct session *session, int argc, char **argv,
                          struct model_options *options)
 {
     struct given given = {0};

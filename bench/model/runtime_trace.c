@@ -1,7 +1,7 @@
 /* The text through a whole file in a runtime, with every product watched. */
 #include <string.h>
 
-#include "bench/host/settings.h"
+#include "bench/anatomy/settings.h"
 #include "bench/model/model_run.h"
 #include "kernels/memory.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/host/settings.h"
+#include "bench/anatomy/settings.h"
 #include "bench/model/model_run.h"
 #include "kernels/memory.h"
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "bench/anatomy/settings.h"
 #include "bench/base/fail.h"
-#include "bench/host/settings.h"
 #include "bench/model/pass.h"
 #include "kernels/memory.h"
 

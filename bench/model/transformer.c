@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/anatomy/settings.h"
 #include "bench/base/fail.h"
-#include "bench/host/settings.h"
 #include "bench/model/network.h"
 
 struct reader {

@@ -1,6 +1,6 @@
 /* The user's own project, whose commits a history follows. */
-#ifndef QB_BENCH_CLI_PROJECT_H
-#define QB_BENCH_CLI_PROJECT_H
+#ifndef QB_BENCH_HOST_PROJECT_H
+#define QB_BENCH_HOST_PROJECT_H
 
 #include "bench/libbench/libbench.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bench/host/anatomy.h"
+#include "bench/anatomy/anatomy.h"
 
 const char *const tensor_role_names[ROLE_COUNT] = {
     "matrix",      "expert",     "head",  "classifier", "table", "convolution",

@@ -1,9 +1,9 @@
-#include "bench/host/matrices.h"
+#include "bench/anatomy/matrices.h"
 
 #include <stdlib.h>
 
+#include "bench/anatomy/scan.h"
 #include "bench/base/fail.h"
-#include "bench/host/scan.h"
 
 /* Shorter rows hold no block of any packed type. */
 enum { SHORTEST_ROW = 32 };

@@ -1,4 +1,4 @@
-#include "bench/host/scan.h"
+#include "bench/anatomy/scan.h"
 
 #include <errno.h>
 #include <omp.h>
@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench/anatomy/anatomy.h"
 #include "bench/base/fail.h"
 #include "bench/base/text.h"
-#include "bench/host/anatomy.h"
 #include "kernels/cpu.h"
 #include "kernels/fast_decode.h"
 #include "kernels/memory.h"

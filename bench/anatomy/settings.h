@@ -1,6 +1,6 @@
 /* A model's settings: the metadata named ARCHITECTURE.`key`. */
-#ifndef QB_BENCH_HOST_SETTINGS_H
-#define QB_BENCH_HOST_SETTINGS_H
+#ifndef QB_BENCH_ANATOMY_SETTINGS_H
+#define QB_BENCH_ANATOMY_SETTINGS_H
 
 #include "loaders/gguf.h"
 

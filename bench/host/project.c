@@ -1,4 +1,4 @@
-#include "bench/cli/project.h"
+#include "bench/host/project.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Reading all of a model's values, to find the tensors that are damaged or blank. These functions
  * exit if the file cannot be read. */
-#ifndef QB_BENCH_HOST_SCAN_H
-#define QB_BENCH_HOST_SCAN_H
+#ifndef QB_BENCH_ANATOMY_SCAN_H
+#define QB_BENCH_ANATOMY_SCAN_H
 
 #include "loaders/gguf.h"
 

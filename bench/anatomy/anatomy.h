@@ -1,6 +1,6 @@
 /* What a GGUF file is, and what a token does with each of its tensors. Only the header is read. */
-#ifndef QB_BENCH_HOST_ANATOMY_H
-#define QB_BENCH_HOST_ANATOMY_H
+#ifndef QB_BENCH_ANATOMY_ANATOMY_H
+#define QB_BENCH_ANATOMY_ANATOMY_H
 
 #include "loaders/gguf.h"
 

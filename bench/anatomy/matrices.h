@@ -1,8 +1,8 @@
 /* Which of a model's tensors are weight matrices, and which shapes they have. */
-#ifndef QB_BENCH_HOST_MATRICES_H
-#define QB_BENCH_HOST_MATRICES_H
+#ifndef QB_BENCH_ANATOMY_MATRICES_H
+#define QB_BENCH_ANATOMY_MATRICES_H
 
-#include "bench/host/anatomy.h"
+#include "bench/anatomy/anatomy.h"
 
 enum { MATRIX_MAX_EXTENT = 1 << 24, SHAPE_MAX_TYPES = 16 };
 

@@ -1,4 +1,4 @@
-#include "bench/cli/session.h"
+#include "bench/host/session.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -8,10 +8,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "bench/anatomy/scan.h"
 #include "bench/base/outputs.h"
 #include "bench/base/text.h"
-#include "bench/cli/project.h"
-#include "bench/host/scan.h"
+#include "bench/host/project.h"
 #include "bench/report/report.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
@@ -32,10 +32,10 @@ static_assert((int)QB_MAX_SWEEP <= (int)CLI_MAX_ITEMS,
               "the default sweep is a list like any other");
 static_assert((int)CLI_MAX_THREADS <= (int)QB_MAX_WATCHED_THREADS, "every thread is watched");
 
-void cli_session_begin(struct cli_session *session, const struct lb_defaults *defaults, int *argc,
-                       char **argv)
+void session_begin(struct session *session, const struct lb_defaults *defaults, int *argc,
+                   char **argv)
 {
-    *session = (struct cli_session){.suite = lb_suite_new(defaults)};
+    *session = (struct session){.suite = lb_suite_new(defaults)};
     session->rows.suite = session->suite;
     if (!lb_parse_flags(session->suite, argc, argv))
         die("%s", lb_error(session->suite));
@@ -72,7 +72,7 @@ double cli_max_time(const char *text)
     return text ? cli_duration("--max-time", text) : 300;
 }
 
-static void plan_rounds(struct cli_session *session)
+static void plan_rounds(struct session *session)
 {
     session->rows.cpus = session->topology.cpu_count;
     session->rows.precision = precision_of(session->precision_flag);
@@ -84,7 +84,7 @@ static void plan_rounds(struct cli_session *session)
 }
 
 /* Result files get committed and shared, so they name neither the host nor a directory. */
-static void describe_run(const struct cli_session *session)
+static void describe_run(const struct session *session)
 {
     char features[256], seed[32], cores[32], page[32], huge_pages[QB_HUGE_PAGE_MODE_SIZE];
     struct utsname kernel;
@@ -119,7 +119,7 @@ static void describe_run(const struct cli_session *session)
         lb_set_context(session->suite, "commit", QB_COMMIT);
 }
 
-void cli_session_open(struct cli_session *session)
+void session_open(struct session *session)
 {
     struct qb_error error;
     session->seed = session->seed_flag ? cli_integer("--seed", session->seed_flag, 0, UINT64_MAX)
@@ -135,7 +135,7 @@ void cli_session_open(struct cli_session *session)
         output_claim("--benchmark_out", lb_out_path(session->suite), OUTPUT_RESULTS);
 }
 
-void cli_session_add_file(struct cli_session *session, const struct qb_gguf *model)
+void session_add_file(struct session *session, const struct qb_gguf *model)
 {
     sources_watch(&session->rows.sources, model);
     const char *warning = scan_warning(model),
@@ -148,7 +148,7 @@ void cli_session_add_file(struct cli_session *session, const struct qb_gguf *mod
     free(all);
 }
 
-void cli_session_open_model(struct cli_session *session)
+void session_open_model(struct session *session)
 {
     struct qb_error error;
     char fingerprint[QB_FINGERPRINT_SIZE];
@@ -161,12 +161,12 @@ void cli_session_open_model(struct cli_session *session)
     if (!qb_gguf_open(&session->model, session->model_path, &error) ||
         !qb_gguf_fingerprint(&session->model, fingerprint, &error))
         die("%s", error.message);
-    cli_session_add_file(session, &session->model);
+    session_add_file(session, &session->model);
     lb_set_context(session->suite, "model", basename(session->model_path));
     lb_set_context(session->suite, "model_fingerprint", fingerprint);
 }
 
-int cli_session_run(struct cli_session *session, cli_summary *summarize)
+int session_run(struct session *session, cli_summary *summarize)
 {
     const int status = rows_run(&session->rows);
     if (status > STATUS_FAILED_CHECK || lb_is_listing(session->suite))
@@ -184,7 +184,7 @@ int cli_session_run(struct cli_session *session, cli_summary *summarize)
     return status;
 }
 
-void cli_session_end(struct cli_session *session)
+void session_end(struct session *session)
 {
     lb_suite_free(session->suite);
     rows_free(&session->rows);

@@ -1,8 +1,8 @@
 /* Which kind of file it is. */
 #include <string.h>
 
-#include "bench/host/anatomy.h"
-#include "bench/host/settings.h"
+#include "bench/anatomy/anatomy.h"
+#include "bench/anatomy/settings.h"
 
 const char *const model_kind_names[] = {"decoder", "encoder",   "reranker", "adapter",
                                         "imatrix", "projector", "other"};

@@ -1,19 +1,19 @@
 /* What every benchmark program starts from: the machine, the model, the seed, the thread counts,
  * and a libbench suite whose context describes them.
  *
- *     struct cli_session session;
- *     cli_session_begin(&session, &defaults, &argc, argv);
+ *     struct session session;
+ *     session_begin(&session, &defaults, &argc, argv);
  *     const struct cli_flag flags[] = {CLI_SESSION_FLAGS(session), ..., {0}};
  *     cli_parse(&(struct cli_command){.flags = flags, .more_help = lb_print_help}, argc, argv);
- *     cli_session_open(&session);
- *     cli_session_open_model(&session);
+ *     session_open(&session);
+ *     session_open_model(&session);
  *     ... rows_add(&session.rows, ...) ...
- *     int status = cli_session_run(&session, summarize);
- *     cli_session_end(&session);
+ *     int status = session_run(&session, summarize);
+ *     session_end(&session);
  *
  * Each of them exits on bad input. */
-#ifndef QB_BENCH_CLI_SESSION_H
-#define QB_BENCH_CLI_SESSION_H
+#ifndef QB_BENCH_HOST_SESSION_H
+#define QB_BENCH_HOST_SESSION_H
 
 #include <limits.h>
 
@@ -25,7 +25,7 @@
 
 enum { CLI_MAX_THREADS = 1024, CLI_DEFAULT_SEED = 1 };
 
-struct cli_session {
+struct session {
     const char *model_flag, *threads_flag, *seed_flag, *precision_flag, *max_time_flag,
         *commit_flag;     /* as typed, or NULL */
     double added_seconds; /* of rounds for each group, if neither of the last two is given */
@@ -63,23 +63,23 @@ struct cli_session {
 /* clang-format on */
 
 /* Makes the suite, which takes Google Benchmark's flags out of argv. */
-void cli_session_begin(struct cli_session *session, const struct lb_defaults *defaults, int *argc,
-                       char **argv);
+void session_begin(struct session *session, const struct lb_defaults *defaults, int *argc,
+                   char **argv);
 
 /* Sets `topology`, `threads` and `seed`, and the context that does not depend on the model. */
-void cli_session_open(struct cli_session *session);
+void session_open(struct session *session);
 
 /* Opens --model, or else the default model, writing it if need be, and adds it to the context. */
-void cli_session_open_model(struct cli_session *session);
+void session_open_model(struct session *session);
 
 /* Has the run end if this file changes, and adds what its scan warned of to the context. */
-void cli_session_add_file(struct cli_session *session, const struct qb_gguf *model);
+void session_add_file(struct session *session, const struct qb_gguf *model);
 
 /* Runs the rows, prints what `summarize` makes of their results, and returns the exit status. */
 typedef void cli_summary(struct qb_document *document, const struct qb_results *results);
-int cli_session_run(struct cli_session *session, cli_summary *summarize);
+int session_run(struct session *session, cli_summary *summarize);
 
-void cli_session_end(struct cli_session *session);
+void session_end(struct session *session);
 
 /* The value of --max-time, which may be NULL. */
 double cli_max_time(const char *text);

@@ -1,13 +1,13 @@
 /* What the rest of a file makes of a tensor: whether its layer runs, how often, and on how many
  * experts. */
-#include "bench/host/anatomy.h"
+#include "bench/anatomy/anatomy.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/anatomy/settings.h"
 #include "bench/base/fail.h"
-#include "bench/host/settings.h"
 #include "kernels/memory.h"
 
 enum {

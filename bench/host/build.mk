@@ -4,9 +4,9 @@
 ARCHIVED_COMMIT = $Format:%H$
 COMMIT := $(or $(shell echo '$(value ARCHIVED_COMMIT)' | grep -Eo '^[0-9a-f]{12}' || \
                        { test -e .git && git describe --always --dirty --abbrev=12 --exclude '*'; } 2>/dev/null),unknown)
-FLAGS_bench/cli/session.c := -DQB_COMMIT='"$(COMMIT)"'
+FLAGS_bench/host/session.c := -DQB_COMMIT='"$(COMMIT)"'
 
-$(call objects,bench/cli/session.c): $(BUILD)/obj/commit
+$(call objects,bench/host/session.c): $(BUILD)/obj/commit
 
 $(BUILD)/obj/commit: packages
 	@mkdir -p $(@D) && { echo $(COMMIT) | cmp -s - $@ || echo $(COMMIT) >$@; }

@@ -1,4 +1,4 @@
-#include "bench/host/settings.h"
+#include "bench/anatomy/settings.h"
 
 #include <stdio.h>
 
