@@ -1,15 +1,16 @@
 /* quantbench-gemm: times matrix products that have passed the gate. */
 #include <string.h>
 
+#include "bench/commands/summary.h"
 #include "bench/gemm/gemm_run.h"
-#include "bench/report/report.h"
 #include "profiles/system.h"
 
 static void open_backends(struct gemm_run *run)
 {
     const struct gemm_options *options = &run->options;
-    plugins_find(&run->plugins, &backend_kind, options->backends.items, options->backends.count,
-                 options->timeout, run->session.suite);
+    const struct cli_list *names = flag_list("--backends");
+    plugins_find(&run->plugins, &backend_kind, names->items, names->count, flag_number("--timeout"),
+                 run->session.suite);
     for (size_t i = 0; i < run->plugins.count; i++) {
         const struct plugin *plugin = run->plugins.items[i];
         if (strcmp(plugin->identity.name, "native") == 0)
@@ -29,8 +30,8 @@ int main(int argc, char **argv)
     static const struct lb_defaults defaults = {
         .min_time = 0.015, .repetitions = 6, .unit = LB_US, .display_median_only = true};
     static struct gemm_run run;
-    session_begin(&run.session, &defaults, &argc, argv);
-    gemm_parse_options(&run.session, argc, argv, &run.options);
+    session_begin(&run.session, "gemm", &defaults, argc, argv);
+    gemm_read_options(&run.options);
     session_open(&run.session);
     run.roofline.topology = &run.session.topology;
 
@@ -41,8 +42,8 @@ int main(int argc, char **argv)
     run.ring_bytes =
         qb_uncached_bytes(&run.session.topology, qb_available_memory() / 12 / run.backends.count);
     gemm_add_cases(&run);
-    const int status =
-        session_run(&run.session, run.options.scorecard ? report_scorecard : report_pairs);
+    const int status = run_and_summarize(&run.session, flag_given("--scorecard") ? report_scorecard
+                                                                                 : report_pairs);
 
     for (size_t i = 0; i < run.backends.count; i++) {
         struct gemm_backend *backend = run.backends.items[i];

@@ -1,7 +1,7 @@
 /* quantbench-model: the fastest correct configuration for a whole model. */
 #include "bench/backends/tuning.h"
+#include "bench/commands/summary.h"
 #include "bench/model/model_run.h"
-#include "bench/report/report.h"
 #include "kernels/cpu.h"
 
 static void summarize(struct qb_document *document, const struct qb_results *results)
@@ -16,8 +16,8 @@ int main(int argc, char **argv)
     static const struct lb_defaults defaults = {
         .min_time = 0.04, .repetitions = 5, .unit = LB_MS, .display_median_only = true};
     static struct model_run run;
-    session_begin(&run.session, &defaults, &argc, argv);
-    model_parse_options(&run.session, argc, argv, &run.options);
+    session_begin(&run.session, "model", &defaults, argc, argv);
+    model_read_options(&run.session, &run.options);
     run.session.added_seconds = 15;
     session_open(&run.session);
     session_open_model(&run.session);
@@ -34,7 +34,7 @@ int main(int argc, char **argv)
     model_write_notes(&run);
     if (!lb_is_listing(run.session.suite))
         model_plan(&run);
-    int status = session_run(&run.session, summarize);
+    int status = run_and_summarize(&run.session, summarize);
     if (status == STATUS_OK && run.unanswered)
         status = STATUS_FAILED_CHECK;
 

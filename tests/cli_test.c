@@ -8,21 +8,52 @@
 static void flags_take_both_forms_and_operands_move_up(void **state)
 {
     (void)state;
-    const char *cache = NULL, *output = NULL, *json = NULL, *unused = "default";
-    const struct cli_flag flags[] = {{"--page-cache", NULL, "C", "", &cache},
-                                     {"--output", "-o", "DIR", "", &output},
-                                     {"--json", NULL, NULL, "", &json},
-                                     {"--unused", NULL, "U", "", &unused},
-                                     {0}};
-    const struct cli_command command = {.flags = flags, .max_operands = 2};
-    char *argv[] = {"x", "--page_cache=a=b", "first", "-o", "out", "--json", "--", "--help"};
-    assert_int_equal(cli_parse(&command, QB_COUNT(argv), argv), 2);
+    char *argv[] = {"x",  "--max_slowdown=5%", "first", "--rounds",
+                    "20", "--markdown",        "--",    "--help"};
+    assert_int_equal(flags_parse("compare", QB_COUNT(argv), argv), 2);
     assert_string_equal(argv[1], "first");
     assert_string_equal(argv[2], "--help");
-    assert_string_equal(cache, "a=b");
-    assert_string_equal(output, "out");
-    assert_string_equal(json, "--json");
-    assert_string_equal(unused, "default");
+    assert_true(flag_number("--max-slowdown") == 0.05 && flag_given("--markdown"));
+    assert_int_equal(flag_integer("--rounds"), 20);
+    assert_true(flag_number("--max-heap-growth") == 0.02 && !flag_given("--max-heap-growth"));
+    assert_null(flag_text("--threads"));
+}
+
+static void a_repeated_list_is_joined(void **state)
+{
+    (void)state;
+    char *argv[] = {"x",   "-t", "1,2", "--threads=4,2", "-m",
+                    "a,b", "-m", "c",   "--seed=3",      "--seed=3"};
+    flags_parse("model", QB_COUNT(argv), argv);
+    const struct cli_values threads = flag_integers("--threads");
+    assert_true(threads.count == 3 && threads.values[0] == 1 && threads.values[2] == 4);
+    assert_int_equal(flag_list("--model")->count, 2);
+    assert_string_equal(flag_list("--model")->items[0], "a,b");
+    if (HEAP_IS_PROFILED)
+        assert_status(RUN("quantbench", "load", "-m", "tests/data/ordinary/q4_k_m.gguf", "-t", "1",
+                          "-p", "f32", "-p", "packed", "--max-peak-ratio", "f32=0.5",
+                          "--max-peak-ratio", "packed=90", "--benchmark_dry_run"),
+                      1);
+}
+
+static void any_other_repeat_with_a_new_value_is_refused(void **state)
+{
+    (void)state;
+    assert_refused(RUN("quantbench", "load", "-m", "a", "--model=b"), "but got 'a' and 'b'");
+    assert_refused(RUN("quantbench", "profile", "-m", "a", "-m", "b", "--", "true"), "one value");
+    assert_refused(RUN("quantbench", "bench", "--max-peak-ratio=f32=1", "--max-peak-ratio=F32=2"),
+                   "has both 'f32=1' and 'F32=2'");
+}
+
+static void a_backends_name_has_two_parts(void **state)
+{
+    (void)state;
+    const struct backend_name inside = backend_name_parse("Llama.cpp+./c++.so"),
+                              alone = backend_name_parse("llama.cpp"),
+                              other = backend_name_parse("./c++.so");
+    assert_string_equal(inside.runtime, PLUGIN_LLAMA);
+    assert_string_equal(inside.inner, other.inner);
+    assert_true(alone.runtime && !alone.inner && !other.runtime);
 }
 
 static void lists_drop_spaces_and_repeats(void **state)
@@ -87,6 +118,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flags_take_both_forms_and_operands_move_up),
+        cmocka_unit_test(a_repeated_list_is_joined),
+        cmocka_unit_test(any_other_repeat_with_a_new_value_is_refused),
+        cmocka_unit_test(a_backends_name_has_two_parts),
         cmocka_unit_test(lists_drop_spaces_and_repeats),
         cmocka_unit_test(sizes_have_binary_and_decimal_units),
         cmocka_unit_test(only_near_misses_get_a_suggestion),

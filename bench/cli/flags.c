@@ -1,133 +1,201 @@
-/* Flags, operands and the help. */
 #include "bench/cli/flags.h"
 
-#include <stdio.h>
+#include <glib.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { HELP_INDENT = 28, HELP_WIDTH = 100 };
+#include "bench/base/outputs.h"
+#include "bench/cli/help.h"
 
-static const struct cli_flag help_flag = {"--help", "-h", NULL, "print this help", NULL};
-static const struct cli_flag version_flag = {"--version", NULL, NULL, "print the version", NULL};
-
-/* Continues a line that is `column` long with `text`, wrapped between the indent and the width. */
-static void print_wrapped(int column, const char *text)
+bool flag_is_among(const char *command, const char *word, char *const *words, size_t count)
 {
-    bool fresh_line = column + 2 > HELP_INDENT;
-    while (*text) {
-        int length = (int)strcspn(text, " \n");
-        if (fresh_line || column + 1 + length > HELP_WIDTH) {
-            putchar('\n');
-            column = 0;
-        }
-        column +=
-            printf("%*s%.*s", column < HELP_INDENT ? HELP_INDENT - column : 1, "", length, text);
-        fresh_line = text[length] == '\n';
-        text += length + (text[length] != '\0');
+    const struct flag *flag = flag_find(command, word);
+    for (size_t i = 0; flag && i < count; i++)
+        if (flag_find(command, words[i]) == flag)
+            return true;
+    return false;
+}
+
+/* ---- Values ---- */
+
+struct value {
+    const struct flag *flag;
+    bool is_given;
+    char *text;
+    struct cli_list list; /* of a flag that may repeat */
+};
+
+static GHashTable *values; /* of the flags that have one, by name */
+
+static uint64_t integer_of(const struct flag *flag, const char *text)
+{
+    if (flag->type == FLAG_SIZE)
+        return cli_bytes(flag->name, text);
+    return cli_integer(flag->name, text, (uint64_t)flag->min,
+                       flag->max ? (uint64_t)flag->max : UINT64_MAX);
+}
+
+static double number_of(const struct flag *flag, const char *text)
+{
+    if (flag->type == FLAG_NUMBER)
+        return cli_number(flag->name, text, flag->min, flag->max);
+    if (flag->type == FLAG_FRACTION)
+        return cli_fraction(flag->name, text, flag->min, flag->max);
+    if (flag->type != FLAG_DURATION)
+        return (double)integer_of(flag, text);
+    const double seconds = cli_duration(flag->name, text);
+    if (seconds < flag->min || seconds > flag->max)
+        die("%s: '%s' is not a time from %g to %g seconds", flag->name, text, flag->min, flag->max);
+    return seconds;
+}
+
+/* A list has no repeats, so two items with one key have two values. */
+static void check_keys(const struct value *value)
+{
+    const char *const *items = value->list.items;
+    for (size_t i = 0; i < value->list.count; i++) {
+        const size_t key = strcspn(items[i], " =");
+        for (size_t j = 0; j < i && strchr(items[i], '='); j++)
+            if (strcspn(items[j], " =") == key && !g_ascii_strncasecmp(items[i], items[j], key))
+                die("%s has both '%s' and '%s'", value->flag->name, items[j], items[i]);
     }
-    putchar('\n');
 }
 
-static void print_flag(const struct cli_flag *flag)
+static void check_item(const struct flag *flag, const char *text)
 {
-    int column = printf("  ");
-    if (flag->alias)
-        column += printf("%s, ", flag->alias);
-    column += printf("%s", flag->name);
-    if (flag->argument)
-        column += printf(" %s", flag->argument);
-    print_wrapped(column, flag->help);
+    if (flag->type == FLAG_INPUT)
+        input_claim(text);
+    else if (flag->type >= FLAG_INTEGER)
+        number_of(flag, text);
 }
 
-static void print_help(const struct cli_command *command)
+static void free_value(void *value)
 {
-    printf("Usage: %s\n\n%s\n\nFlags:\n", command->usage, command->summary);
-    for (const struct cli_flag *flag = command->flags; flag && flag->name; flag++)
-        print_flag(flag);
-    print_flag(&help_flag);
-    print_flag(&version_flag);
-    if (command->more_help) {
-        putchar('\n');
-        command->more_help();
+    g_free(((struct value *)value)->text);
+    free(value);
+}
+
+static void store(const struct flag *flag, const char *text, bool is_given)
+{
+    struct value *value = g_hash_table_lookup(values, flag->name);
+    if (value && flag->repeat == FLAG_ONCE) {
+        if (strcmp(value->text, text) != 0)
+            die("%s takes one value, but got '%s' and '%s'", flag->name, value->text, text);
+        return;
     }
-    if (command->examples)
-        puts("\nExamples:");
-    for (const char *line = command->examples; line && *line;) {
-        int length = (int)strcspn(line, "\n");
-        printf("  %.*s\n", length, line);
-        line += length + (line[length] != '\0');
+    if (!value) {
+        value = allocate(1, sizeof *value);
+        *value = (struct value){.flag = flag, .is_given = is_given};
+        g_hash_table_insert(values, (char *)flag->name, value);
     }
+    g_autofree char *before = value->text;
+    value->text = before ? g_strjoin(",", before, text, NULL) : g_strdup(text);
+    if (flag->repeat == FLAG_EACH && value->list.count == CLI_MAX_ITEMS)
+        die("%s may be given at most %d times", flag->name, CLI_MAX_ITEMS);
+    if (flag->repeat == FLAG_EACH)
+        value->list.items[value->list.count++] = text;
+    if (flag->repeat != FLAG_LIST) {
+        check_item(flag, text);
+        return;
+    }
+    cli_split(flag->name, value->text, &value->list);
+    for (size_t i = 0; i < value->list.count; i++)
+        check_item(flag, value->list.items[i]);
+    if (flag->type == FLAG_PAIR)
+        check_keys(value);
 }
 
-/* Hyphens and underscores are alike, since Google Benchmark's flags stand beside ours. */
-static bool spells(const char *typed, const char *name)
+static const struct value *value_of(const char *name)
 {
-    for (; *name; typed++, name++)
-        if (*typed != *name && !(*typed == '_' && *name == '-'))
-            return false;
-    return *typed == '\0' || *typed == '=';
+    static const struct value none;
+    if (!flag_find(NULL, name))
+        g_error("%s is not in the table of flags", name);
+    const struct value *value = values ? g_hash_table_lookup(values, name) : NULL;
+    return value ? value : &none;
 }
 
-static bool names_flag(const char *typed, const struct cli_flag *flag)
+bool flag_given(const char *name)
 {
-    return spells(typed, flag->name) || (flag->alias && spells(typed, flag->alias));
+    return value_of(name)->is_given;
 }
 
-static const struct cli_flag *find_flag(const struct cli_command *command, const char *typed)
+const char *flag_text(const char *name)
 {
-    for (const struct cli_flag *flag = command->flags; flag && flag->name; flag++)
-        if (names_flag(typed, flag))
-            return flag;
-    return NULL;
+    return value_of(name)->text;
 }
 
-static noreturn void refuse_flag(const struct cli_command *command, const char *typed)
+uint64_t flag_integer(const char *name)
 {
-    const char *names[CLI_MAX_ITEMS] = {help_flag.name, version_flag.name};
+    const struct value *value = value_of(name);
+    return value->text ? integer_of(value->flag, value->text) : 0;
+}
+
+double flag_number(const char *name)
+{
+    const struct value *value = value_of(name);
+    return value->text ? number_of(value->flag, value->text) : NAN;
+}
+
+const struct cli_list *flag_list(const char *name)
+{
+    return &value_of(name)->list;
+}
+
+struct cli_values flag_integers(const char *name)
+{
+    const struct value *value = value_of(name);
+    return value->text ? cli_integers(name, value->text, 0, SIZE_MAX) : (struct cli_values){0};
+}
+
+struct cli_values flag_choices(const char *name, const char *const *choices, size_t count)
+{
+    const char *text = flag_text(name);
+    return text ? cli_choices(name, text, choices, count) : (struct cli_values){0};
+}
+
+/* ---- The line ---- */
+
+static noreturn void refuse_flag(const char *command, const char *typed)
+{
+    const char *names[CLI_MAX_ITEMS] = {"--help", "--version"};
     size_t count = 2;
-    for (const struct cli_flag *flag = command->flags; flag && flag->name; flag++)
-        if (count < CLI_MAX_ITEMS)
+    for (const struct flag *flag = flag_table; flag->name && count < CLI_MAX_ITEMS; flag++)
+        if (flag_belongs_to(flag, command))
             names[count++] = flag->name;
-
-    char name[256];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(typed, "="), typed);
-    const char *nearest = cli_nearest(name, names, count);
+    const char *name = g_strndup(typed, strcspn(typed, "=")),
+               *nearest = cli_nearest(name, names, count);
     if (nearest)
         die("unknown flag '%s'; did you mean '%s'?", name, nearest);
     die("unknown flag '%s'; --help lists the flags", name);
 }
 
 /* Stores the flag that starts at words[0], and returns how many more words it took. */
-static int take_flag(const struct cli_command *command, char **words, int count)
+static int take_flag(const char *command, char **words, int count)
 {
-    const struct cli_flag *flag = find_flag(command, words[0]);
+    const struct flag *flag = flag_find(command, words[0]);
     if (!flag)
         refuse_flag(command, words[0]);
     const char *equals = strchr(words[0], '=');
-    if (!flag->argument) {
+    if (flag->type == FLAG_SWITCH) {
         if (equals)
             die("%s takes no value", flag->name);
-        *flag->value = flag->name;
+        store(flag, "", true);
         return 0;
     }
-    if (!equals && (count < 2 || strncmp(words[1], "--", 2) == 0))
+    if (!equals && (count < 2 || g_str_has_prefix(words[1], "--")))
         die("%s needs a value: %s %s", flag->name, flag->name, flag->argument);
-    *flag->value = equals ? equals + 1 : words[1];
-    if (command->repeatable && strcmp(command->repeatable, flag->name) == 0) {
-        if (command->repeats->count == CLI_MAX_ITEMS)
-            die("%s may be given at most %d times", flag->name, CLI_MAX_ITEMS);
-        command->repeats->items[command->repeats->count++] = *flag->value;
-    }
+    store(flag, equals ? equals + 1 : words[1], true);
     return !equals;
 }
 
 /* These two win over any mistake on the line. */
-static void answer_help_or_version(const struct cli_command *command, int argc, char **argv)
+static void answer_help_or_version(const struct command *command, int argc, char **argv)
 {
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
-        if (names_flag(argv[i], &help_flag))
-            print_help(command);
-        else if (names_flag(argv[i], &version_flag))
+        if (flag_spells(argv[i], "--help") || flag_spells(argv[i], "-h"))
+            help_print(command);
+        else if (flag_spells(argv[i], "--version"))
             puts("quantbench " QB_VERSION);
         else
             continue;
@@ -135,9 +203,12 @@ static void answer_help_or_version(const struct cli_command *command, int argc, 
     }
 }
 
-size_t cli_parse(const struct cli_command *command, int argc, char **argv)
+size_t flags_parse(const char *name, int argc, char **argv)
 {
+    const struct command *command = command_find(name);
     answer_help_or_version(command, argc, argv);
+    g_clear_pointer(&values, g_hash_table_unref);
+    values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_value);
     size_t operands = 0;
     bool flags_ended = false;
     for (int i = 1; i < argc; i++) {
@@ -146,11 +217,15 @@ size_t cli_parse(const struct cli_command *command, int argc, char **argv)
         else if (strcmp(argv[i], "--") == 0)
             flags_ended = true;
         else
-            i += take_flag(command, argv + i, argc - i);
+            i += take_flag(name, argv + i, argc - i);
     }
     if (operands > command->max_operands)
-        die("unexpected argument '%s'; usage: %s", argv[command->max_operands + 1], command->usage);
+        die("unexpected argument '%s'; usage: %s", argv[command->max_operands + 1],
+            help_usage(command));
     if (operands < command->min_operands)
-        die("an argument is missing; usage: %s", command->usage);
+        die("an argument is missing; usage: %s", help_usage(command));
+    for (const struct flag *flag = flag_table; flag->name; flag++)
+        if (flag->preset && flag_belongs_to(flag, name) && !flag_given(flag->name))
+            store(flag, flag->preset, false);
     return operands;
 }

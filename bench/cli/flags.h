@@ -1,68 +1,27 @@
-/* Command lines, as every quantbench program reads them. */
+/* The command line of this process, read by the tables of table.h. A mistake on it ends the process
+ * with one line that names the flag. */
 #ifndef QB_BENCH_CLI_FLAGS_H
 #define QB_BENCH_CLI_FLAGS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "bench/cli/table.h"
+#include "bench/cli/values.h"
 
-#include "bench/base/fail.h"
+/* Reads `--flag value` and `--flag=value`, and answers --help and --version. Moves the operands to
+ * argv[1] onwards, and returns their number. */
+size_t flags_parse(const char *command, int argc, char **argv);
 
-enum { CLI_MAX_ITEMS = 64 };
+/* These give what was typed, or else the flag's preset. A flag that only other commands take has
+ * neither, and a name that is not in the table is a bug, which aborts. */
+bool flag_given(const char *name);
+const char *flag_text(const char *name); /* NULL without a value; a list is joined by commas */
+uint64_t flag_integer(const char *name); /* also a size; 0 without a value */
+double flag_number(const char *name);    /* also a fraction or a duration; NaN without a value */
+/* Of a flag that may repeat. Each is empty without a value. */
+const struct cli_list *flag_list(const char *name);
+struct cli_values flag_integers(const char *name);
+struct cli_values flag_choices(const char *name, const char *const *choices, size_t count);
 
-struct cli_flag {
-    const char *name;     /* "--threads" */
-    const char *alias;    /* "-t", or NULL */
-    const char *argument; /* its name in the help; NULL for a switch */
-    const char *help;
-    const char **value; /* receives the last value given; a switch receives its own name */
-};
-
-struct cli_command {
-    const char *usage;            /* "quantbench inspect FILE [--json]" */
-    const char *summary;          /* what it does */
-    const struct cli_flag *flags; /* ends with a zeroed flag */
-    const char *examples;         /* lines, or NULL */
-    size_t min_operands, max_operands;
-    void (*more_help)(void);  /* prints the help of flags that were parsed elsewhere, or NULL */
-    const char *repeatable;   /* the name of a flag whose every value counts, or NULL */
-    struct cli_list *repeats; /* receives them */
-};
-
-/* Reads `--flag value`, `--flag=value`, `--help` and `--version`; exits on a mistake. Moves the
- * operands to argv[1] onwards and returns their number. */
-size_t cli_parse(const struct cli_command *command, int argc, char **argv);
-
-/* The choice that `text` most likely misspells or abbreviates, or NULL if none is close. */
-const char *cli_nearest(const char *text, const char *const *choices, size_t count);
-
-/* The parsers below exit on bad text, naming `flag`. */
-
-/* Items of a comma-separated list, without surrounding spaces or repeats. */
-struct cli_list {
-    size_t count;
-    const char *items[CLI_MAX_ITEMS];
-    char text[8192];
-};
-void cli_split(const char *flag, const char *text, struct cli_list *list);
-
-/* The index of `text` among `choices`, in any letter case. A miss suggests the nearest. */
-size_t cli_choice(const char *flag, const char *text, const char *const *choices, size_t count);
-uint64_t cli_integer(const char *flag, const char *text, uint64_t min, uint64_t max);
-double cli_number(const char *flag, const char *text, double min, double max);
-/* "0.03" or "3%". */
-double cli_fraction(const char *flag, const char *text, double min, double max);
-/* "90", "90s", "5m" or "1h30m", in seconds. */
-double cli_duration(const char *flag, const char *text);
-/* "4096", "512K", "1.5GiB": K, M, G and T are powers of 1024, and KB, MB, GB and TB of 1000. */
-uint64_t cli_bytes(const char *flag, const char *text);
-
-/* Lists of choices or of integers, without repeats. */
-struct cli_values {
-    size_t count;
-    size_t values[CLI_MAX_ITEMS];
-};
-struct cli_values cli_choices(const char *flag, const char *text, const char *const *choices,
-                              size_t count);
-struct cli_values cli_integers(const char *flag, const char *text, uint64_t min, uint64_t max);
+/* Whether any of these words is the flag that `word` is, whatever their values and spellings. */
+bool flag_is_among(const char *command, const char *word, char *const *words, size_t count);
 
 #endif

@@ -48,11 +48,6 @@ struct cli_values cli_tiers(const char *text)
     return tiers;
 }
 
-double cli_timeout(const char *text)
-{
-    return text ? cli_number("--timeout", text, 0.1, 1e6) : CLI_DEFAULT_TIMEOUT;
-}
-
 struct qb_probes cli_probes_of(const struct qb_tier *tier)
 {
     return (struct qb_probes){tier->floats->peak, tier->int8->peak, tier->floats->read,

@@ -6,12 +6,9 @@
 #include "kernels/tier.h"
 #include "profiles/roofline.h"
 
-enum { CLI_DEFAULT_TIMEOUT = 60 };
-
-/* The values of --types, --isa and --timeout, which may be NULL. */
+/* The values of --types and --isa, which may be NULL. */
 struct cli_values cli_types(const char *text);
 struct cli_values cli_tiers(const char *text);
-double cli_timeout(const char *text);
 
 /* The eleven types that are measured unless others are named, Q8_0 and F16 first. */
 struct cli_values cli_usual_types(void);

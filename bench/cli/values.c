@@ -1,4 +1,5 @@
-/* The values of flags: choices, numbers, sizes and lists of them. */
+#include "bench/cli/values.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "bench/cli/flags.h"
 #include "kernels/memory.h"
 
 enum { MAX_COMPARED = 48 };

@@ -10,61 +10,6 @@
 #include "bench/report/report.h"
 #include "bench/run/console.h"
 
-static void parse_flags(struct bench_request *request, int argc, char **argv)
-{
-    const struct cli_flag flags[] = {
-        CLI_SESSION_FLAGS(*request),
-        {"--output", "-o", "DIR",
-         "where the results and report go (default: results/latest); an earlier run there is kept "
-         "under its date",
-         &request->folder},
-        {"--quick", NULL, NULL,
-         "a short run for CI: one weight shape and rough times, still checked", &request->quick},
-        {"--full", NULL, NULL, "time every layer of the model, at 1, 512, 1024 and 2048 tokens",
-         &request->full},
-        {"--verbose", "-v", NULL, "show every row, which otherwise goes only to " RUN_LOG,
-         &request->verbose},
-        {"--backends", NULL, "LIST",
-         "GEMM backends, and llama.cpp or llama.cpp+BACKEND for the whole model (default: native, "
-         "and the peers that are built)",
-         &request->backends},
-        {"--benchmark_context", NULL, "LIST", "KEY=VALUE pairs to add to the results",
-         &request->context},
-        {"--max-memory", NULL, "SIZE", "skip the loads and configurations that need more",
-         &request->max_memory},
-        {"--policies", "-p", "LIST", "as for `quantbench load`", &request->policies},
-        {budget_flags[PEAK_RATIO], NULL, "LIST", "likewise", &request->budgets[PEAK_RATIO]},
-        {budget_flags[RSS_RATIO], NULL, "LIST", "likewise", &request->budgets[RSS_RATIO]},
-        {budget_flags[TRANSIENT_BYTES], NULL, "LIST", "likewise",
-         &request->budgets[TRANSIENT_BYTES]},
-        {"--reference", NULL, "FILE", "as for `quantbench model`", &request->reference},
-        {"--configs", NULL, "LIST", "likewise", &request->configs},
-        {"--text", NULL, "FILE", "likewise", &request->text},
-        {"--ranking", NULL, "FILE", "likewise", &request->ranking},
-        {"--min-cosine", NULL, "C", "likewise", &request->min_cosine},
-        {"--max-kl", NULL, "NATS", "likewise", &request->max_kl},
-        {"--min-ranking", NULL, "TAU", "likewise", &request->min_ranking},
-        {"--fit-in", NULL, "SIZE", "likewise", &request->fit_in},
-        {"--keep", NULL, "DIR", "likewise", &request->keep},
-        {0},
-    };
-    cli_parse(
-        &(struct cli_command){
-            .usage = "quantbench bench [FLAG...]",
-            .summary = "Times and checks a model's matrix products, its loading and its forward "
-                       "pass,\nthen writes the plots and report.html. Repeat --model for several.",
-            .flags = flags,
-            .examples = "quantbench bench\n"
-                        "quantbench bench --model model.gguf --threads 1,4,8 -o results/mine\n"
-                        "quantbench bench -m q4_k_m.gguf -m q8_0.gguf --reference f16.gguf\n"
-                        "quantbench bench --quick --max-peak-ratio f32=1.02",
-            .repeatable = "--model",
-            .repeats = &request->models},
-        argc, argv);
-    if (request->quick && request->full)
-        die("give --quick or --full, not both");
-}
-
 /* On one line, to free(). */
 static char *describe_command(int argc, char **argv)
 {
@@ -83,19 +28,19 @@ static int rehearse(const struct bench_plan *plan, struct run_console *console)
 {
     int status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < plan->step_count; i++) {
-        const struct bench_arguments arguments = bench_arguments(plan, &plan->steps[i], NULL, NULL);
-        status = run_console_rehearse(console, plan->steps[i].program, arguments.words);
+        g_auto(GStrv) arguments = bench_arguments(plan, &plan->steps[i], NULL, NULL);
+        status =
+            run_console_rehearse(console, plan->steps[i].program, (const char *const *)arguments);
     }
     return status;
 }
 
 /* A program that skipped everything has failed, as when the model outgrows memory. The run has not,
  * unless a budget went unchecked: its report says what each row needed. */
-static bool only_skipped(const struct bench_plan *plan, const struct bench_step *step,
-                         const char *out)
+static bool only_skipped(const struct bench_step *step, const char *out)
 {
     for (enum measure measure = 0; step->program == RUN_LOAD && measure < MEASURE_COUNT; measure++)
-        if (plan->request->budgets[measure])
+        if (flag_given(budget_flags[measure]))
             return false;
     struct qb_results results = {0};
     run_read(&results, out);
@@ -115,8 +60,8 @@ static bool measure(struct bench_plan *plan, struct run_console *console, const 
     snprintf(share, sizeof share, "%.0fs",
              fmax(seconds_left, 0) / (double)(plan->step_count - console->step));
     run_make_folder(folder.text);
-    const struct bench_arguments arguments = bench_arguments(plan, step, share, out.text);
-    *status = run_console_step(console, step->program, arguments.words);
+    g_auto(GStrv) arguments = bench_arguments(plan, step, share, out.text);
+    *status = run_console_step(console, step->program, (const char *const *)arguments);
     if (*status > STATUS_BAD_INPUT)
         return false;
 
@@ -129,7 +74,7 @@ static bool measure(struct bench_plan *plan, struct run_console *console, const 
         *status = STATUS_BAD_INPUT;
         return false;
     }
-    if (*status == STATUS_BAD_INPUT && only_skipped(plan, step, out.text))
+    if (*status == STATUS_BAD_INPUT && only_skipped(step, out.text))
         *status = STATUS_OK;
     return true;
 }
@@ -151,7 +96,7 @@ static int report(const struct bench_plan *plan, const char *folder)
 static int run_steps(struct bench_plan *plan, struct run_console *console, const char *command,
                      double max_time)
 {
-    const char *folder = plan->request->folder;
+    const char *folder = flag_text("--output");
     const struct run_path gathered = run_begin(folder);
     const double deadline = qb_wall_seconds() + max_time;
     run_console_open(console, folder, gathered.text, command);
@@ -170,14 +115,16 @@ static int run_steps(struct bench_plan *plan, struct run_console *console, const
 
 int command_bench(int argc, char **argv)
 {
-    static struct bench_request request = {.folder = "results/latest"};
     static struct bench_plan plan;
     char *command = describe_command(argc, argv);
-    parse_flags(&request, argc, argv);
-    const double max_time = cli_max_time(request.max_time_flag);
-    bench_plan_make(&plan, &request);
+    flags_parse("bench", argc, argv);
+    if (flag_given("--quick") && flag_given("--full"))
+        die("give --quick or --full, not both");
+    const double max_time = session_max_time();
+    bench_plan_make(&plan);
 
-    struct run_console console = {.verbose = request.verbose, .step_count = plan.step_count};
+    struct run_console console = {.verbose = flag_given("--verbose"),
+                                  .step_count = plan.step_count};
     int status = rehearse(&plan, &console);
     if (status == STATUS_OK)
         status = run_steps(&plan, &console, command, max_time);

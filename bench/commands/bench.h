@@ -2,20 +2,12 @@
 #ifndef QB_BENCH_COMMANDS_BENCH_H
 #define QB_BENCH_COMMANDS_BENCH_H
 
+#include <glib.h>
+
 #include "bench/cli/flags.h"
 #include "bench/host/sources.h"
 #include "bench/load/footprint.h"
 #include "bench/run/run.h"
-
-/* The flags as typed, or NULL. */
-struct bench_request {
-    const char *model_flag, *threads_flag, *seed_flag, *precision_flag, *max_time_flag,
-        *commit_flag, *context, *backends, *max_memory, *quick, *full, *verbose, *folder;
-    const char *policies, *budgets[MEASURE_COUNT];
-    const char *reference, *configs, *text, *ranking, *min_cosine, *max_kl, *min_ranking, *fit_in,
-        *keep;
-    struct cli_list models;
-};
 
 struct bench_model {
     const char *path; /* NULL for the default model */
@@ -32,7 +24,6 @@ struct bench_step {
 };
 
 struct bench_plan {
-    const struct bench_request *request;
     struct bench_model models[CLI_MAX_ITEMS];
     struct bench_step steps[CLI_MAX_ITEMS * RUN_PROGRAM_COUNT];
     size_t model_count, step_count;
@@ -42,16 +33,12 @@ struct bench_plan {
 };
 
 /* bench_plan.c: opens and scans the models, and decides on the steps. */
-void bench_plan_make(struct bench_plan *plan, const struct bench_request *request);
+void bench_plan_make(struct bench_plan *plan);
 void bench_plan_free(struct bench_plan *plan);
 
-/* bench_arguments.c: those of a step's program, which end with NULL. `max_time` is its share of
- * --max-time, and `out` may be NULL. */
-struct bench_arguments {
-    const char *words[RUN_MAX_ARGUMENTS];
-    size_t count;
-};
-struct bench_arguments bench_arguments(const struct bench_plan *plan, const struct bench_step *step,
-                                       const char *max_time, const char *out);
+/* bench_arguments.c: those of a step's program, to g_strfreev(). `max_time` is its share of
+ * --max-time. Without `out`, it only checks its flags and files. */
+char **bench_arguments(const struct bench_plan *plan, const struct bench_step *step,
+                       const char *max_time, const char *out);
 
 #endif

@@ -1,23 +1,30 @@
-/* Which of bench's flags go to which program, and what --quick and --full mean to each. */
-#include <assert.h>
-
+/* What each of bench's programs is given, and what --quick and --full mean to it. */
 #include "bench/commands/bench.h"
 
-static void add(struct bench_arguments *arguments, const char *flag, const char *value)
+struct line {
+    GPtrArray *words;
+    GHashTable *settled; /* the flags that are not to be handed on as they were typed */
+};
+
+/* With a NULL value, the program does not get the flag. */
+static void set(struct line *line, const char *flag, const char *value)
 {
-    if (!value)
-        return;
-    assert(arguments->count + 2 < QB_COUNT(arguments->words));
-    arguments->words[arguments->count++] = flag;
-    arguments->words[arguments->count++] = value;
+    g_hash_table_add(line->settled, (char *)flag);
+    if (value)
+        g_ptr_array_add(line->words, g_strconcat(flag, "=", value, NULL));
 }
 
-static void add_for_load(struct bench_arguments *arguments, const struct bench_request *request)
+static void hand_on_the_rest(struct line *line, const char *program)
 {
-    add(arguments, "--policies", request->policies);
-    add(arguments, "--max-memory", request->max_memory);
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        add(arguments, budget_flags[measure], request->budgets[measure]);
+    for (const struct flag *flag = flag_table; flag->name; flag++) {
+        if (!flag_belongs_to(flag, program) || !flag_given(flag->name) ||
+            g_hash_table_contains(line->settled, flag->name))
+            continue;
+        if (flag->type == FLAG_SWITCH)
+            g_ptr_array_add(line->words, g_strdup(flag->name));
+        else
+            set(line, flag->name, flag_text(flag->name));
+    }
 }
 
 /* Configurations are made from the reference, so the user's other files run only as stored. */
@@ -26,65 +33,54 @@ static const char *quick_configs(bool has_several_files, bool has_reference)
     return has_several_files ? "as-stored" : has_reference ? "as-stored,f16,int8" : "f16,int8";
 }
 
-static void add_for_model(struct bench_arguments *arguments, const struct bench_plan *plan,
+static void set_for_model(struct line *line, const struct bench_plan *plan,
                           const struct bench_model *model)
 {
-    const struct bench_request *request = plan->request;
     bool has_several_files = false;
     for (const struct bench_model *other = model + 1; other < plan->models + plan->model_count;
          other++) {
-        add(arguments, "--model", other->first == model ? other->path : NULL);
+        set(line, "--model", other->first == model ? other->path : NULL);
         has_several_files |= other->first == model;
     }
-    add(arguments, "--reference", model->has_reference ? request->reference : NULL);
-    add(arguments, "--configs",
-        request->quick && !request->configs ? quick_configs(has_several_files, model->has_reference)
-                                            : request->configs);
-    add(arguments, "--text", plan->text);
-    add(arguments, "--ranking", plan->ranking);
-    add(arguments, "--min-cosine", request->min_cosine);
-    add(arguments, "--max-kl", request->max_kl);
-    add(arguments, "--min-ranking", request->min_ranking);
-    add(arguments, "--max-memory", request->max_memory);
-    add(arguments, "--fit-in", request->fit_in);
-    add(arguments, "--keep", request->keep);
-    if (request->quick) {
-        add(arguments, "--layers", "1");
-        add(arguments, "--quality-tokens", "16");
-        add(arguments, "--tokens", "1,32");
+    set(line, "--reference", model->has_reference ? flag_text("--reference") : NULL);
+    set(line, "--text", plan->text);
+    set(line, "--ranking", plan->ranking);
+    if (flag_given("--quick")) {
+        if (!flag_given("--configs"))
+            set(line, "--configs", quick_configs(has_several_files, model->has_reference));
+        set(line, "--layers", "1");
+        set(line, "--quality-tokens", "16");
+        set(line, "--tokens", "1,32");
     }
-    if (request->full) {
-        add(arguments, "--tokens", "1,512,1024,2048");
-        add(arguments, "--resident", "all");
+    if (flag_given("--full")) {
+        set(line, "--tokens", "1,512,1024,2048");
+        set(line, "--resident", "all");
     }
 }
 
-struct bench_arguments bench_arguments(const struct bench_plan *plan, const struct bench_step *step,
-                                       const char *max_time, const char *out)
+char **bench_arguments(const struct bench_plan *plan, const struct bench_step *step,
+                       const char *max_time, const char *out)
 {
-    const struct bench_request *request = plan->request;
     const struct bench_model *model = &plan->models[step->model];
-    const bool adds_rounds = request->precision_flag || request->max_time_flag;
-    struct bench_arguments arguments = {0};
-    add(&arguments, "--benchmark_out", out);
-    add(&arguments, "--benchmark_out_format", "json");
-    add(&arguments, "--model", model->path);
-    add(&arguments, "--threads", request->threads_flag);
-    add(&arguments, "--seed", request->seed_flag);
-    add(&arguments, "--commit", request->commit_flag);
-    add(&arguments, "--benchmark_context", request->context);
-    add(&arguments, "--precision", request->precision_flag);
-    add(&arguments, "--max-time", adds_rounds ? max_time : NULL);
-    add(&arguments, "--backends", plan->backends[step->program]);
-    if (step->program == RUN_GEMM && request->quick && model->shape[0])
-        add(&arguments, "--shapes", model->shape);
-    if (step->program == RUN_LOAD)
-        add_for_load(&arguments, request);
+    const bool adds_rounds = flag_given("--precision") || flag_given("--max-time");
+    g_autoptr(GHashTable) settled = g_hash_table_new(g_str_hash, g_str_equal);
+    struct line line = {g_ptr_array_new(), settled};
+    set(&line, "--benchmark_out", out);
+    set(&line, "--benchmark_out_format", "json");
+    set(&line, "--benchmark_list_tests", out ? NULL : "true");
+    set(&line, "--benchmark_context", flag_text("--benchmark_context"));
+    set(&line, "--model", model->path);
+    set(&line, "--max-time", adds_rounds ? max_time : NULL);
+    set(&line, "--backends", plan->backends[step->program]);
+    if (step->program == RUN_GEMM && flag_given("--quick") && model->shape[0])
+        set(&line, "--shapes", model->shape);
     if (step->program == RUN_MODEL)
-        add_for_model(&arguments, plan, model);
-    if (request->quick)
-        add(&arguments, "--benchmark_min_time", "1x");
-    if ((request->quick || request->full) && !adds_rounds)
-        add(&arguments, "--benchmark_repetitions", "3");
-    return arguments;
+        set_for_model(&line, plan, model);
+    if (flag_given("--quick"))
+        set(&line, "--benchmark_min_time", "1x");
+    if ((flag_given("--quick") || flag_given("--full")) && !adds_rounds)
+        set(&line, "--benchmark_repetitions", "3");
+    hand_on_the_rest(&line, run_programs[step->program]);
+    g_ptr_array_add(line.words, NULL);
+    return (char **)g_ptr_array_free(line.words, false);
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bench/anatomy/scan.h"
@@ -16,53 +15,37 @@
 
 /* ---- Backends and texts ---- */
 
-static void add_backend(char **list, const char *name)
+/* llama.cpp is for `model`, and any other backend for `gemm`, and for `load` if it is a peer that
+ * loads too. A program that gets none has native. To free. */
+static char *backends_for(enum run_program program)
 {
-    text_append(list, "%s%s", *list ? "," : "", name);
-}
-
-/* llama.cpp is for `model`, alone or with a backend inside, and any other backend is for `gemm`. A
- * program that gets none has native. */
-static void share_backends(struct bench_plan *plan, const char *given)
-{
-    struct cli_list list;
-    cli_split("--backends", given, &list);
-    for (size_t i = 0; i < list.count; i++) {
-        const char *name = list.items[i];
-        const size_t length = strcspn(name, "+");
-        const bool is_runtime =
-            length == strlen(PLUGIN_LLAMA) && strncasecmp(name, PLUGIN_LLAMA, length) == 0;
-        if (!is_runtime)
-            add_backend(&plan->backends[RUN_GEMM], name);
-        if (is_runtime || strcasecmp(name, "native") == 0)
-            add_backend(&plan->backends[RUN_MODEL], name);
+    const struct cli_list *given = flag_list("--backends");
+    GString *list = g_string_new("");
+    for (size_t i = 0; i < given->count; i++) {
+        const char *name = given->items[i];
+        const bool is_runtime = backend_name_parse(name).runtime;
+        if (strcasecmp(name, "native") == 0 ||
+            (program == RUN_LOAD ? peer_loads(name) : is_runtime == (program == RUN_MODEL)))
+            g_string_append_printf(list, "%s%s", list->len ? "," : "", name);
     }
-    if (!plan->backends[RUN_GEMM])
-        add_backend(&plan->backends[RUN_GEMM], "native");
-    if (!plan->backends[RUN_MODEL])
-        add_backend(&plan->backends[RUN_MODEL], "native");
+    return g_string_free(g_string_append(list, list->len ? "" : "native"), false);
 }
 
 /* A pipe gives its text once, so the programs inherit a copy in memory. To free(). */
-static char *make_rereadable(const char *flag, const char *path)
+static char *make_rereadable(const char *flag)
 {
-    struct stat file;
+    const char *path = flag_text(flag);
+    if (!path || g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return g_strdup(path);
     struct qb_error error;
-    char *result = NULL;
-    if (path && stat(path, &file) == 0 && S_ISREG(file.st_mode)) {
-        text_append(&result, "%s", path);
-    } else if (path) {
-        size_t size;
-        char *text = text_read_file(path, CORPUS_MAX_FILE_BYTES, &size, &error);
-        if (!text)
-            die("%s %s: %s", flag, path, error.message);
-        const int copy = memfd_create("quantbench-text", 0);
-        if (copy < 0 || write(copy, text, size) != (ssize_t)size)
-            die("%s %s: cannot keep a copy: %s", flag, path, strerror(errno));
-        text_append(&result, "/dev/fd/%d", copy);
-        free(text);
-    }
-    return result;
+    size_t size;
+    g_autofree char *text = text_read_file(path, CORPUS_MAX_FILE_BYTES, &size, &error);
+    if (!text)
+        die("%s %s: %s", flag, path, error.message);
+    const int copy = memfd_create("quantbench-text", 0);
+    if (copy < 0 || write(copy, text, size) != (ssize_t)size)
+        die("%s %s: cannot keep a copy: %s", flag, path, strerror(errno));
+    return g_strdup_printf("/dev/fd/%d", copy);
 }
 
 /* ---- Models ---- */
@@ -155,19 +138,19 @@ static void share_reference(struct bench_plan *plan, const char *reference)
         plan->models[i].has_reference = true;
 }
 
-void bench_plan_make(struct bench_plan *plan, const struct bench_request *request)
+void bench_plan_make(struct bench_plan *plan)
 {
-    plan->request = request;
-    if (request->backends)
-        share_backends(plan, request->backends);
-    plan->text = make_rereadable("--text", request->text);
-    plan->ranking = make_rereadable("--ranking", request->ranking);
-    if (!request->models.count)
-        add_model(plan, request->reference);
-    for (size_t i = 0; i < request->models.count; i++)
-        add_model(plan, request->models.items[i]);
-    if (request->models.count && request->reference)
-        share_reference(plan, request->reference);
+    const struct cli_list *models = flag_list("--model");
+    for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++)
+        plan->backends[program] = flag_given("--backends") ? backends_for(program) : NULL;
+    plan->text = make_rereadable("--text");
+    plan->ranking = make_rereadable("--ranking");
+    if (!models->count)
+        add_model(plan, flag_text("--reference"));
+    for (size_t i = 0; i < models->count; i++)
+        add_model(plan, models->items[i]);
+    if (models->count && flag_given("--reference"))
+        share_reference(plan, flag_text("--reference"));
 }
 
 void bench_plan_free(struct bench_plan *plan)

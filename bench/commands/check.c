@@ -225,59 +225,29 @@ static void check_type(struct check *check, const struct qb_type *type)
         check_attention(check, type);
 }
 
-static const char *choice(const char *flag, const char *text, const char *const *names,
-                          size_t count)
+static const char *choice(const char *flag, const char *const *names, size_t count)
 {
-    return text ? names[cli_choice(flag, text, names, count)] : NULL;
+    return flag_given(flag) ? names[cli_choice(flag, flag_text(flag), names, count)] : NULL;
 }
 
 int command_check(int argc, char **argv)
 {
-    struct {
-        const char *types, *isa, *layout, *activations, *seed, *seeds, *quick, *timeout;
-    } given = {0};
-    const struct cli_flag flags[] = {
-        {"--types", NULL, "LIST", "weight types, or all (default: the eleven usual ones)",
-         &given.types},
-        {"--isa", NULL, "TIER", "cap the instruction set", &given.isa},
-        {"--layouts", NULL, "LAYOUT",
-         "rows, blocks, panels, ordered or nbits (default: the backend's best)", &given.layout},
-        {"--activations", NULL, "TYPE", "int8, f16, bf16 or f32 (default: the backend's best)",
-         &given.activations},
-        {"--seed", NULL, "N", "the first seed (default: 1)", &given.seed},
-        {"--seeds", NULL, "N", "how many seeds to run the gate with (default: 1)", &given.seeds},
-        {"--quick", NULL, NULL, "leave out the largest cases, as under an emulator", &given.quick},
-        {"--timeout", NULL, "SECONDS",
-         "how long one call may take before it is a hang (default: 60)", &given.timeout},
-        {0},
-    };
-    cli_parse(
-        &(struct cli_command){
-            .usage = "quantbench check BACKEND [FLAG...]",
-            .summary =
-                "Puts a backend, by name or path, through the gate on many shapes and through\n"
-                "inputs that have broken other kernels. Times nothing.",
-            .flags = flags,
-            .examples =
-                "quantbench check ./mine.so\nquantbench check ggml --types q4_0,q4_k --seeds 20",
-            .min_operands = 1,
-            .max_operands = 1},
-        argc, argv);
-    const struct cli_values types = given.types ? cli_types(given.types) : cli_usual_types();
-    const struct cli_values tiers = cli_tiers(given.isa);
+    flags_parse("check", argc, argv);
+    const struct cli_values types =
+        flag_given("--types") ? cli_types(flag_text("--types")) : cli_usual_types();
+    const struct cli_values tiers = cli_tiers(flag_text("--isa"));
     if (tiers.count > 1)
         die("--isa: check takes one tier at a time");
     struct check check = {
         .request = {tiers.count ? qb_tiers[tiers.values[0]].name : NULL,
-                    choice("--layouts", given.layout, qb_layout_names, QB_LAYOUT_COUNT),
-                    choice("--activations", given.activations, qb_activation_names, QB_ACT_COUNT)},
-        .quick = given.quick,
-        .first_seed =
-            given.seed ? cli_integer("--seed", given.seed, 0, UINT64_MAX) : CLI_DEFAULT_SEED,
-        .seeds = given.seeds ? cli_integer("--seeds", given.seeds, 1, 100000) : 1,
+                    choice("--layouts", qb_layout_names, QB_LAYOUT_COUNT),
+                    choice("--activations", qb_activation_names, QB_ACT_COUNT)},
+        .quick = flag_given("--quick"),
+        .first_seed = flag_integer("--seed"),
+        .seeds = flag_integer("--seeds"),
     };
     struct list plugins = {0};
-    plugins_find(&plugins, &backend_kind, (const char *[]){argv[1]}, 1, cli_timeout(given.timeout),
+    plugins_find(&plugins, &backend_kind, (const char *[]){argv[1]}, 1, flag_number("--timeout"),
                  NULL);
     check.worker.plugin = plugins.items[0];
     for (size_t i = 0; i < types.count; i++)

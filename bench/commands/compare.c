@@ -9,19 +9,12 @@
 #include "bench/commands/commands.h"
 #include "bench/compare/compare.h"
 
-enum { DEFAULT_ROUNDS = 40, MIN_ROUNDS = 12 };
-static const double BUILD_SLOWDOWN = 0.07, HEAP_GROWTH = 0.02;
+static const double BUILD_SLOWDOWN = 0.07;
 
 struct request {
-    const char *max_slowdown, *max_heap_growth, *programs, *rounds, *markdown;
     char **sides, **flags; /* the operands: two, and then those for the programs */
     size_t flag_count;
 };
-
-static double parse_fraction(const char *flag, const char *text, double otherwise)
-{
-    return text ? cli_fraction(flag, text, 0, 1000) : otherwise;
-}
 
 /* By its first bytes, since on some file systems every file is executable. */
 static bool is_program(const char *path)
@@ -59,7 +52,8 @@ static bool is_build(const char *path)
     return is_program(path) || find_program(path, RUN_GEMM, &program);
 }
 
-/* A small selection, since every round runs it again. The user's flags come later, and win. */
+/* A small selection, since every round runs it again. A flag of the user's takes the place of one
+ * here. */
 static const char *const *default_flags(const char *program)
 {
     static const char *const gemm[] = {"--backends=native",
@@ -83,9 +77,7 @@ static int run_plan(struct comparison *comparison, const struct request *request
                     enum run_program program)
 {
     const char *flags[RUN_MAX_ARGUMENTS] = {NULL}, **end = flags;
-    struct compare_plan plan = {.flags = flags, .max_rounds = DEFAULT_ROUNDS};
-    if (request->rounds)
-        plan.max_rounds = cli_integer("--rounds", request->rounds, MIN_ROUNDS, QB_MAX_ROUNDS);
+    struct compare_plan plan = {.flags = flags, .max_rounds = flag_integer("--rounds")};
     for (enum compare_side side = 0; side < COMPARE_SIDES; side++) {
         const char *build = request->sides[side];
         if (is_program(build))
@@ -94,7 +86,8 @@ static int run_plan(struct comparison *comparison, const struct request *request
             die("%s holds no quantbench-%s", build, run_programs[program]);
     }
     for (const char *const *flag = default_flags(plan.programs[COMPARE_NEW].text); *flag; flag++)
-        *end++ = *flag;
+        if (!flag_is_among(run_programs[program], *flag, request->flags, request->flag_count))
+            *end++ = *flag;
     for (size_t i = 0; i < request->flag_count; i++)
         *end++ = request->flags[i];
     return compare_builds(comparison, &plan);
@@ -104,7 +97,9 @@ static int run_builds(struct comparison *comparison, const struct request *reque
 {
     bool single = request->flag_count || is_program(request->sides[COMPARE_OLD]) ||
                   is_program(request->sides[COMPARE_NEW]);
-    const char *list = request->programs ? request->programs : single ? "gemm" : "gemm,load";
+    const char *list = flag_given("--programs") ? flag_text("--programs")
+                       : single                 ? "gemm"
+                                                : "gemm,load";
     struct cli_values programs = cli_choices("--programs", list, run_programs, RUN_PROGRAM_COUNT);
     int status = 0;
     for (size_t i = 0; !status && i < programs.count; i++)
@@ -114,11 +109,11 @@ static int run_builds(struct comparison *comparison, const struct request *reque
 
 static void read_stored(struct comparison *comparison, const struct request *request)
 {
-    if (request->flag_count || request->programs || request->rounds)
+    if (request->flag_count || flag_given("--programs") || flag_given("--rounds"))
         die("%s is for two builds, but %s holds results",
-            request->flag_count ? request->flags[0]
-            : request->rounds   ? "--rounds"
-                                : "--programs",
+            request->flag_count      ? request->flags[0]
+            : flag_given("--rounds") ? "--rounds"
+                                     : "--programs",
             request->sides[COMPARE_OLD]);
     struct qb_results sides[COMPARE_SIDES] = {0};
     for (enum compare_side side = 0; side < COMPARE_SIDES; side++)
@@ -131,55 +126,21 @@ static void read_stored(struct comparison *comparison, const struct request *req
         qb_results_free(&sides[side]);
 }
 
-static struct request parse_request(int argc, char **argv)
-{
-    struct request request = {.sides = argv + 1, .flags = argv + 1 + COMPARE_SIDES};
-    const struct cli_flag flags[] = {
-        {"--max-slowdown", NULL, "FRACTION",
-         "fail if a case takes this much longer: 0.1 or 10% (default: 7% for builds; stored times "
-         "only advise)",
-         &request.max_slowdown},
-        {"--max-heap-growth", NULL, "FRACTION",
-         "fail if a load's peak or allocated heap ratio grows by more (default: 2%)",
-         &request.max_heap_growth},
-        {"--programs", NULL, "LIST",
-         "of builds, which to run (default: gemm,load; gemm if flags follow --)",
-         &request.programs},
-        {"--rounds", NULL, "N", "of builds, the most rounds that a case may take (default: 40)",
-         &request.rounds},
-        {"--markdown", NULL, NULL, "print Markdown, for a CI job's summary", &request.markdown},
-        {0},
-    };
-    size_t operands = cli_parse(
-        &(struct cli_command){
-            .usage = "quantbench compare OLD NEW [FLAG...] [-- PROGRAM'S FLAG...]",
-            .summary = "Fails on a new rejection, a vanished case or a grown heap. OLD and NEW are "
-                       "result files or\nrun folders, or else two builds, which are run in "
-                       "interleaved rounds and also fail on a\nsignificant slow-down.",
-            .flags = flags,
-            .examples = "quantbench compare results/reference results/latest\n"
-                        "quantbench compare old.json new.json --max-slowdown 10%\n"
-                        "quantbench compare ../main/build build -- --types q4_k --threads 1",
-            .min_operands = COMPARE_SIDES,
-            .max_operands = CLI_MAX_ITEMS},
-        argc, argv);
-    request.flag_count = operands - COMPARE_SIDES;
-    return request;
-}
-
 int command_compare(int argc, char **argv)
 {
-    const struct request request = parse_request(argc, argv);
+    const struct request request = {.sides = argv + 1,
+                                    .flags = argv + 1 + COMPARE_SIDES,
+                                    .flag_count =
+                                        flags_parse("compare", argc, argv) - COMPARE_SIDES};
     const char *old = request.sides[COMPARE_OLD], *new = request.sides[COMPARE_NEW];
     bool builds = is_build(old);
     if (is_build(new) != builds)
         die("%s is a build, but %s is not: give two builds, or two sets of results",
             builds ? old : new, builds ? new : old);
     struct comparison comparison = {
-        .max_slowdown =
-            parse_fraction("--max-slowdown", request.max_slowdown, builds ? BUILD_SLOWDOWN : NAN),
-        .max_heap_growth =
-            parse_fraction("--max-heap-growth", request.max_heap_growth, HEAP_GROWTH),
+        .max_slowdown = builds && !flag_given("--max-slowdown") ? BUILD_SLOWDOWN
+                                                                : flag_number("--max-slowdown"),
+        .max_heap_growth = flag_number("--max-heap-growth"),
     };
     qb_add_block(&comparison.document, QB_HEADING, "%s (NEW) against %s (OLD)", new, old);
     compare_begin(&comparison);
@@ -192,7 +153,8 @@ int command_compare(int argc, char **argv)
         tell("interrupted, so there is no verdict");
     } else {
         status = compare_end(&comparison);
-        (request.markdown ? qb_write_markdown : qb_write_plain)(stdout, &comparison.document);
+        (flag_given("--markdown") ? qb_write_markdown : qb_write_plain)(stdout,
+                                                                        &comparison.document);
     }
     qb_document_free(&comparison.document);
     return status;

@@ -7,17 +7,7 @@
 
 int command_dequantize(int argc, char **argv)
 {
-    const struct cli_command command = {
-        .usage = "quantbench dequantize IN.gguf OUT.gguf",
-        .summary =
-            "Writes a model again with every tensor as F32, and its metadata, in constant memory.\n"
-            "IN may be any shard of a set. OUT appears whole or not at all.",
-        .examples = "quantbench dequantize model-q4_k_m.gguf model-f32.gguf",
-        .min_operands = 2,
-        .max_operands = 2,
-    };
-    cli_parse(&command, argc, argv);
-
+    flags_parse("dequantize", argc, argv);
     struct qb_gguf model;
     struct qb_error error;
     if (!qb_gguf_open(&model, argv[1], &error))

@@ -66,24 +66,7 @@ static void print_summary(const struct qb_gguf *model, const struct qb_exported 
 
 int command_export_nbits(int argc, char **argv)
 {
-    const char *all_integer = NULL;
-    const struct cli_command command = {
-        .usage = "quantbench export-nbits IN.gguf OUT.safetensors [--integer-zero-points]",
-        .summary =
-            "Writes each 2-D quantized tensor as NAME.qweight, NAME.scales and NAME.zero_points,\n"
-            "for ONNX Runtime's MatMulNBits and GatherBlockQuantized, and carries the rest over.\n"
-            "Every value is checked against IN. OUT appears whole or not at all.",
-        .flags =
-            (const struct cli_flag[]){
-                {"--integer-zero-points", NULL, NULL,
-                 "requantize all Q4_1 and Q4_K to 8 bits, not only embeddings", &all_integer},
-                {0}},
-        .examples = "quantbench export-nbits model-q4_0.gguf model.safetensors",
-        .min_operands = 2,
-        .max_operands = 2,
-    };
-    cli_parse(&command, argc, argv);
-
+    flags_parse("export-nbits", argc, argv);
     struct qb_gguf model;
     struct qb_error error;
     if (!qb_gguf_open(&model, argv[1], &error))
@@ -92,7 +75,7 @@ int command_export_nbits(int argc, char **argv)
         input_claim(model.shards[i].path);
     output_claim(NULL, argv[2], OUTPUT_EXPORT);
     struct qb_exported *tensors = allocate(model.tensor_count + 1, sizeof *tensors);
-    if (!qb_export_nbits(&model, argv[2], all_integer, tensors, &error))
+    if (!qb_export_nbits(&model, argv[2], flag_given("--integer-zero-points"), tensors, &error))
         die("%s", error.message);
     print_summary(&model, tensors);
     tell("wrote %zu tensors to %s", model.tensor_count, argv[2]);

@@ -57,28 +57,8 @@ static bool has_unknown_type(const struct qb_gguf *model)
 
 int command_inspect(int argc, char **argv)
 {
-    const char *json = NULL, *check = NULL;
-    const struct cli_flag flags[] = {
-        {"--json", NULL, NULL, "print one JSON object", &json},
-        {"--check", NULL, NULL,
-         "read every value, and name the tensors that are not finite (status 1) or all zero",
-         &check},
-        {0},
-    };
-    const struct cli_command command = {
-        .usage = "quantbench inspect FILE [--json] [--check]",
-        .summary =
-            "Lists a GGUF file's kind, metadata and tensors, and its size by type. FILE may be "
-            "any shard of a set.",
-        .flags = flags,
-        .examples = "quantbench inspect model.gguf\n"
-                    "quantbench inspect model.gguf --check\n"
-                    "quantbench inspect model.gguf --json | jq .floor_bytes",
-        .min_operands = 1,
-        .max_operands = 1,
-    };
-    cli_parse(&command, argc, argv);
-
+    flags_parse("inspect", argc, argv);
+    const bool json = flag_given("--json"), check = flag_given("--check");
     struct inspect_listing listing = {0};
     struct qb_error error;
     if (!qb_gguf_open_listing(&listing.model, argv[1], &listing.problem, &error))

@@ -6,6 +6,7 @@
 #include "bench/commands/commands.h"
 #include "bench/host/session.h"
 #include "kernels/cpu.h"
+#include "plots/document.h"
 #include "profiles/roofline.h"
 
 enum { ATTEMPTS = 10 };
@@ -46,25 +47,14 @@ static void add_limits(struct qb_block *table, struct qb_roofline *roofline,
 
 int command_machine(int argc, char **argv)
 {
-    const char *threads_flag = NULL, *isa_flag = NULL;
-    const struct cli_flag flags[] = {
-        {"--threads", "-t", "LIST", CLI_THREADS_HELP, &threads_flag},
-        {"--isa", NULL, "LIST", "tiers such as avx2, or all (default: the best)", &isa_flag},
-        {0},
-    };
-    cli_parse(&(struct cli_command){.usage = "quantbench machine [FLAG...]",
-                                    .summary = "Measures read bandwidth and the f32, int8 and bf16 "
-                                               "peaks, each the best of ten attempts.",
-                                    .flags = flags,
-                                    .examples = "quantbench machine --isa all --threads 1"},
-              argc, argv);
+    flags_parse("machine", argc, argv);
     struct qb_topology topology;
     struct qb_error error;
     if (!qb_topology_open(&topology, &error))
         die("%s", error.message);
-    const struct cli_values threads = cli_threads(threads_flag, &topology);
+    const struct cli_values threads = session_threads(&topology);
     const struct cli_values tiers =
-        cli_tiers(isa_flag ? isa_flag : qb_tier_best(qb_cpu_features())->name);
+        cli_tiers(flag_given("--isa") ? flag_text("--isa") : qb_tier_best(qb_cpu_features())->name);
 
     print_topology(&topology);
     struct qb_document document = {0};

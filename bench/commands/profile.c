@@ -13,13 +13,9 @@
 #include "bench/report/report.h"
 #include "profiles/program.h"
 
-struct request {
-    const char *name, *until, *timeout, *budgets[MEASURE_COUNT]; /* as typed, or NULL */
-};
-
 struct profile_run {
     struct session session;
-    struct request given;
+    const char *name;
     double limits[MEASURE_COUNT];
     struct qb_program program;
     struct qb_program_profile profile;
@@ -29,72 +25,28 @@ struct profile_run {
 
 /* ---- The command line ---- */
 
-static void parse_flags(struct profile_run *run, int argc, char **argv)
-{
-    struct request *given = &run->given;
-    const char *taken_by_libbench;
-    const struct cli_flag flags[] = {
-        {"--model", "-m", "FILE", "the GGUF file that the command loads, or any shard of it",
-         &run->session.model_flag},
-        {"--name", NULL, "NAME", "what the row is called (default: the program's name)",
-         &given->name},
-        {"--until", NULL, "REGEX", "end when a line of the command's output matches",
-         &given->until},
-        {"--timeout", NULL, "SECONDS", "end after this long; with --until, that is a failure",
-         &given->timeout},
-        {budget_flags[PEAK_RATIO], NULL, "LIMIT",
-         "fail if peak heap over the dense f32 size is above this", &given->budgets[PEAK_RATIO]},
-        {budget_flags[RSS_RATIO], NULL, "LIMIT", "the same for peak RSS",
-         &given->budgets[RSS_RATIO]},
-        {budget_flags[TRANSIENT_BYTES], NULL, "SIZE",
-         "the same for the heap's peak less what stays", &given->budgets[TRANSIENT_BYTES]},
-        CLI_COMMIT_FLAG(run->session),
-        {"--benchmark_out", NULL, "FILE", "write the row as JSON, for report and compare",
-         &taken_by_libbench},
-        {0},
-    };
-    const struct cli_command command = {
-        .usage = "quantbench profile -m FILE [FLAG...] -- COMMAND...",
-        .summary =
-            "Runs a program unmodified, and reports its heap, its RSS and where it allocates, "
-            "against the\nfloor: the model's size as dense f32. Its child processes count "
-            "too. The report goes to\nstandard error.",
-        .flags = flags,
-        .examples =
-            "quantbench profile -m model.gguf -- python3 load.py model.gguf\n"
-            "quantbench profile -m model.gguf --until listening -- llama-server -m "
-            "model.gguf\n"
-            "quantbench profile -m model.gguf --max-rss-ratio 0.4 --benchmark_out=mine.json "
-            "-- ./mine",
-        .max_operands = SIZE_MAX,
-    };
-    if (cli_parse(&command, argc, argv) > 0)
-        die("unexpected argument '%s'; the command goes after --", argv[1]);
-    if (!run->program.words[0])
-        die("a command is missing; usage: %s", command.usage);
-    if (!run->session.model_flag)
-        die("--model is missing: memory is given against that file's size as dense f32");
-}
-
 static void read_request(struct profile_run *run, regex_t *until)
 {
-    struct request *given = &run->given;
-    if (given->name && (!*given->name || strchr(given->name, '/')))
-        die("--name: '%s' must not be empty or hold a '/'", given->name);
-    if (!given->name)
-        given->name = basename(run->program.words[0]);
-    if (given->timeout)
-        run->program.timeout = cli_number("--timeout", given->timeout, 0.001, 1e9);
+    if (!run->program.words[0])
+        die("a command is missing: it goes after --");
+    if (!run->session.model_flag)
+        die("--model is missing: memory is given against that file's size as dense f32");
+    run->name = flag_text("--name");
+    if (run->name && (!*run->name || strchr(run->name, '/')))
+        die("--name: '%s' must not be empty or hold a '/'", run->name);
+    if (!run->name)
+        run->name = basename(run->program.words[0]);
+    if (flag_given("--timeout"))
+        run->program.timeout = flag_number("--timeout");
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        run->limits[measure] =
-            given->budgets[measure] ? budget_parse(measure, given->budgets[measure]) : NAN;
-    if (!given->until)
+        run->limits[measure] = flag_number(budget_flags[measure]);
+    if (!flag_given("--until"))
         return;
-    const int failure = regcomp(until, given->until, REG_EXTENDED | REG_NOSUB);
+    const int failure = regcomp(until, flag_text("--until"), REG_EXTENDED | REG_NOSUB);
     if (failure) {
         char cause[256];
         regerror(failure, until, cause, sizeof cause);
-        die("--until: '%s' is no extended regular expression: %s", given->until, cause);
+        die("--until: '%s' is no extended regular expression: %s", flag_text("--until"), cause);
     }
     run->program.until = until;
 }
@@ -221,7 +173,7 @@ static void run_command(struct lb_state *state)
 static struct lb_case *add_row(struct profile_run *run)
 {
     char *name = NULL;
-    text_append(&name, "load/profile/%s", run->given.name);
+    text_append(&name, "load/profile/%s", run->name);
     struct lb_case *self = lb_add(run->session.suite, &(struct lb_spec){.name = name,
                                                                         .body = run_command,
                                                                         .user = run,
@@ -231,7 +183,7 @@ static struct lb_case *add_row(struct profile_run *run)
                                                                         .repetitions = 1});
     free(name);
     lb_key_string(self, "backend", "profile");
-    lb_key_string(self, "policy", run->given.name);
+    lb_key_string(self, "policy", run->name);
     lb_key_bool(self, "baseline", false);
     lb_key_string(self, "program", basename(run->program.words[0]));
     footprint_describe_model(self, &run->session.model);
@@ -282,8 +234,8 @@ int command_profile(int argc, char **argv)
     run.program = (struct qb_program){.words = argv + own + (own < argc), .profiler = profiler};
     find_ignored_signals(&run.program.ignored);
 
-    session_begin(&run.session, NULL, &own, argv);
-    parse_flags(&run, own, argv);
+    if (session_begin(&run.session, "profile", NULL, own, argv) > 0)
+        die("unexpected argument '%s'; the command goes after --", argv[1]);
     read_request(&run, &until);
     session_open(&run.session);
     session_open_model(&run.session);

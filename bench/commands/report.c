@@ -95,27 +95,8 @@ static void read_runs(struct report_runs *runs, char **paths, size_t count)
 
 int command_report(int argc, char **argv)
 {
-    const char *output = NULL;
-    const struct cli_flag flags[] = {
-        {"--output", "-o", "DIR",
-         "where the report goes (default, for one run: beside its results)", &output},
-        {0},
-    };
-    size_t count = cli_parse(
-        &(struct cli_command){
-            .usage = "quantbench report RUN... [-o DIR]",
-            .summary = "Writes report.html, summary.md and the plots. A run is its folder, or its "
-                       "result files.\nRuns of several machines stand side by side, and loads of "
-                       "several commits make a history.",
-            .flags = flags,
-            .examples = "quantbench report results/latest\n"
-                        "quantbench report gemm.json load.json -o page\n"
-                        "quantbench report x86 arm -o fleet\n"
-                        "quantbench report history/*.json -o trend",
-            .min_operands = 1,
-            .max_operands = (size_t)argc},
-        argc, argv);
-
+    const size_t count = flags_parse("report", argc, argv);
+    const char *output = flag_text("--output");
     struct report_runs runs = {0};
     read_runs(&runs, argv + 1, count);
     if (!output && count > 1 && runs.count > 1)

@@ -5,7 +5,7 @@
 #include "bench/cli/flags.h"
 #include "bench/commands/commands.h"
 
-static void choose_types(const char *text, struct qb_synth *synth, uint32_t ids[CLI_MAX_ITEMS])
+static void choose_types(struct qb_synth *synth, uint32_t ids[CLI_MAX_ITEMS])
 {
     enum { RECIPES = QB_RECIPE_LISTED };
     const char *names[CLI_MAX_ITEMS] = {[QB_RECIPE_MIXED] = "mixed", [QB_RECIPE_Q4_K_M] = "Q4_K_M"};
@@ -15,7 +15,7 @@ static void choose_types(const char *text, struct qb_synth *synth, uint32_t ids[
             qb_types[i].quantize) /* small weights are no use as integers */
             names[count++] = qb_types[i].name;
 
-    struct cli_values chosen = cli_choices("--types", text, names, count);
+    struct cli_values chosen = flag_choices("--types", names, count);
     if (chosen.count == 1 && chosen.values[0] < RECIPES) {
         synth->recipe = (enum qb_recipe)chosen.values[0];
         return;
@@ -33,39 +33,14 @@ static void choose_types(const char *text, struct qb_synth *synth, uint32_t ids[
 
 int command_synth(int argc, char **argv)
 {
-    const char *path = NULL, *layers = NULL, *vocabulary = NULL, *seed = NULL, *types = "mixed";
-    const struct cli_flag flags[] = {
-        {"--output", "-o", "FILE", "another way to give OUT.gguf", &path},
-        {"--layers", NULL, "N", "layers (default: 4; the real model has 28)", &layers},
-        {"--vocabulary", "--vocab", "N", "rows of the embedding (default: 8192; real: 151669)",
-         &vocabulary},
-        {"--types", NULL, "LIST",
-         "mixed (the default), q4_k_m, or types that matrices take in turn", &types},
-        {"--seed", NULL, "N", "decides the weights (default: 1)", &seed},
-        {0},
-    };
-    const struct cli_command command = {
-        .usage = "quantbench synth OUT.gguf [FLAG...]",
-        .summary = "Writes a model with Qwen3-0.6B's tensors and seeded random weights.",
-        .flags = flags,
-        .examples = "quantbench synth small.gguf\n"
-                    "quantbench synth full.gguf --layers 28 --vocabulary 151669 --types q4_k_m\n"
-                    "quantbench synth two.gguf --types q8_0,f16 --seed 7",
-        .max_operands = 1,
-    };
-    if (cli_parse(&command, argc, argv) + (path != NULL) != 1)
-        die("give one output file: %s", command.usage);
-    path = path ? path : argv[1];
-
-    struct qb_synth synth = qb_synth_defaults;
+    if (flags_parse("synth", argc, argv) + flag_given("--output") != 1)
+        die("give one output file: quantbench synth OUT.gguf");
+    const char *path = flag_given("--output") ? flag_text("--output") : argv[1];
+    struct qb_synth synth = {.layers = flag_integer("--layers"),
+                             .vocabulary = flag_integer("--vocabulary"),
+                             .seed = flag_integer("--seed")};
     uint32_t ids[CLI_MAX_ITEMS];
-    choose_types(types, &synth, ids);
-    if (layers)
-        synth.layers = cli_integer("--layers", layers, 1, QB_SYNTH_MAX_LAYERS);
-    if (vocabulary)
-        synth.vocabulary = cli_integer("--vocabulary", vocabulary, 1, QB_SYNTH_MAX_VOCABULARY);
-    if (seed)
-        synth.seed = cli_integer("--seed", seed, 0, UINT64_MAX);
+    choose_types(&synth, ids);
 
     struct qb_error error;
     output_claim(NULL, path, OUTPUT_SYNTHETIC_MODEL);

@@ -102,7 +102,7 @@ static size_t list_activations(const struct gemm_row *row, const struct weights 
         names[count] = name_at(&options->activations, count, qb_activation_names);
     if (options->activations.count || !row->backend->is_native)
         return count;
-    if (weights->type->id == QB_Q8_0 && !options->scorecard)
+    if (weights->type->id == QB_Q8_0 && !flag_given("--scorecard"))
         names[count++] = qb_activation_names[QB_ACT_F16];
     if (weights->type->id == QB_BF16)
         names[count++] = qb_activation_names[QB_ACT_BF16];
@@ -122,7 +122,7 @@ static void add_variants(struct gemm_row row, struct weights *weights, double sh
 {
     const struct gemm_options *options = &row.run->options;
     const bool optional =
-        !row.backend->is_native && (options->backends.count == 0 || options->scorecard);
+        !row.backend->is_native && (flag_given("--backends") == 0 || flag_given("--scorecard"));
     const char *activations[CLI_MAX_ITEMS];
     const size_t activation_count = list_activations(&row, weights, activations);
     for (size_t layout = 0; layout < qb_max(options->layouts.count, 1); layout++) {
@@ -151,7 +151,7 @@ static void add_group(struct gemm_run *run, const struct family *family, size_t 
             /* The Python peer compiles a model for each cold copy, which takes minutes. */
             const bool joins = family->with_default_peers &&
                                (cache == GEMM_HOT || !plugin_is_python(backend->worker.plugin));
-            if (backend->is_native || run->options.backends.count || joins)
+            if (backend->is_native || flag_given("--backends") || joins)
                 add_variants(
                     (struct gemm_row){
                         .run = run, .backend = backend, .product.m = m, .cache = cache},
@@ -169,9 +169,9 @@ static void add_family(struct gemm_run *run, const struct family *family,
             add_group(run, family, *m, (enum gemm_cache)caches->values[i]);
         if (caches->count == 0)
             add_group(run, family, *m,
-                      *m == 1 || (run->options.scorecard && *m <= 32) ? GEMM_COLD : GEMM_HOT);
+                      *m == 1 || (flag_given("--scorecard") && *m <= 32) ? GEMM_COLD : GEMM_HOT);
     }
-    for (size_t i = 0; i < family->count && !run->options.scorecard; i++) {
+    for (size_t i = 0; i < family->count && !flag_given("--scorecard"); i++) {
         gemm_add_conversions(run, family->members[i]);
         for (size_t t = 0; t < tokens->count; t++)
             gemm_add_gathers(run, family->members[i], tokens->values[t]);

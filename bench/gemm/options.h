@@ -5,8 +5,6 @@
 #include "bench/cli/kernel_flags.h"
 #include "bench/host/session.h"
 
-enum { GEMM_MAX_TOKENS = 65536 };
-
 enum gemm_cache { GEMM_HOT, GEMM_COLD, GEMM_CACHE_COUNT };
 
 extern const char *const gemm_cache_names[GEMM_CACHE_COUNT];
@@ -24,14 +22,10 @@ struct gemm_options {
     struct cli_values tokens;
     struct gemm_shape shapes[CLI_MAX_ITEMS];
     size_t shape_count;
-    struct cli_list backends;
-    double timeout;
-    bool scorecard;
 };
 
 /* Exits on a mistake. */
-void gemm_parse_options(struct session *session, int argc, char **argv,
-                        struct gemm_options *options);
+void gemm_read_options(struct gemm_options *options);
 
 bool gemm_has_layout(const struct gemm_options *options, enum qb_layout layout);
 

@@ -1,6 +1,5 @@
 #include "bench/host/plugins.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,14 +35,34 @@ static bool is_path(const char *name)
     return strchr(name, '/') || ends_with(name, ".so") || ends_with(name, ".py");
 }
 
+struct backend_name backend_name_parse(const char *text)
+{
+    const size_t length = strcspn(text, "+");
+    if (length != strlen(PLUGIN_LLAMA) || strncasecmp(text, PLUGIN_LLAMA, length) != 0)
+        return (struct backend_name){.inner = text};
+    return (struct backend_name){PLUGIN_LLAMA, text[length] ? text + length + 1 : NULL};
+}
+
+bool peer_loads(const char *name)
+{
+    for (size_t i = 0; i < QB_COUNT(peers); i++)
+        if (strcasecmp(name, peers[i].name) == 0)
+            return peers[i].jobs & PLUGIN_LOADS;
+    return false;
+}
+
+/* The file of exactly that name, or else one that differs only in letter case. */
 static bool find_installed(const char *name, const char *suffix, char path[PATH_MAX])
 {
-    char relative[PATH_MAX];
-    snprintf(relative, sizeof relative, "../lib/quantbench/%s%s", name, suffix);
-    for (char *at = relative; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    program_path(relative, path);
-    return access(path, F_OK) == 0;
+    char folder[PATH_MAX];
+    program_path("../lib/quantbench", folder);
+    g_autofree char *wanted = g_strconcat(name, suffix, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *file = wanted; file; file = listing ? g_dir_read_name(listing) : NULL)
+        if (strcasecmp(file, wanted) == 0 &&
+            g_snprintf(path, PATH_MAX, "%s/%s", folder, file) < PATH_MAX && access(path, F_OK) == 0)
+            return true;
+    return false;
 }
 
 bool plugin_path(const char *name, char path[PATH_MAX])
@@ -92,10 +111,10 @@ static noreturn void refuse_missing(const struct plugin_kind *kind, const char *
 /* Sets the plug-in's paths. Returns the name of a part that is missing, or NULL. */
 static const char *locate(const char *name, struct plugin *plugin)
 {
-    const size_t length = strlen(PLUGIN_LLAMA "+");
-    if (strncasecmp(name, PLUGIN_LLAMA "+", length) != 0)
+    const struct backend_name parts = backend_name_parse(name);
+    if (!parts.runtime || !parts.inner)
         return plugin_path(name, plugin->path) ? NULL : name;
-    const char *inner = name + length;
+    const char *inner = parts.inner;
     char path[PATH_MAX];
     if (!plugin_path(inner, path) || !realpath(path, plugin->inner))
         return inner;

@@ -21,6 +21,18 @@ struct plugin {
 /* The library that puts a backend inside it, for the name "llama.cpp+BACKEND". */
 #define PLUGIN_ACCELERATOR "libggml-quantbench"
 
+/* What a name such as "ggml", "llama.cpp" or "llama.cpp+./mine.so" stands for. */
+struct backend_name {
+    const char *runtime; /* PLUGIN_LLAMA, or NULL for a backend on its own */
+    const char *inner;   /* what multiplies, within the text; NULL for a runtime on its own */
+};
+struct backend_name backend_name_parse(const char *text);
+
+static inline struct backend_name plugin_name(const struct plugin *plugin)
+{
+    return backend_name_parse(plugin->given);
+}
+
 enum plugin_job { PLUGIN_MULTIPLIES = 1, PLUGIN_LOADS = 2, PLUGIN_RUNS_MODELS = 4 };
 
 struct plugin_kind {
@@ -40,6 +52,8 @@ void plugins_find(struct list *plugins, const struct plugin_kind *kind, const ch
  * name, in any letter case, and stands for ../lib/quantbench/NAME.so or NAME.py. */
 bool plugin_path(const char *name, char path[PATH_MAX]);
 bool plugin_is_built(const char *name);
+/* Whether this is the name of a peer that is a loader too. */
+bool peer_loads(const char *name);
 
 bool plugin_is_python(const struct plugin *plugin);
 /* What runs a Python plug-in: $QUANTBENCH_PYTHON or python3, unless it brings packages that were

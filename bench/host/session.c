@@ -12,7 +12,6 @@
 #include "bench/base/outputs.h"
 #include "bench/base/text.h"
 #include "bench/host/project.h"
-#include "bench/report/report.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
 #include "loaders/default_model.h"
@@ -32,23 +31,26 @@ static_assert((int)QB_MAX_SWEEP <= (int)CLI_MAX_ITEMS,
               "the default sweep is a list like any other");
 static_assert((int)CLI_MAX_THREADS <= (int)QB_MAX_WATCHED_THREADS, "every thread is watched");
 
-void session_begin(struct session *session, const struct lb_defaults *defaults, int *argc,
-                   char **argv)
+size_t session_begin(struct session *session, const char *command,
+                     const struct lb_defaults *defaults, int argc, char **argv)
 {
     *session = (struct session){.suite = lb_suite_new(defaults)};
     session->rows.suite = session->suite;
-    if (!lb_parse_flags(session->suite, argc, argv))
+    if (!lb_parse_flags(session->suite, &argc, argv))
         die("%s", lb_error(session->suite));
+    const size_t operands = flags_parse(command, argc, argv);
+    const struct cli_list *models = flag_list("--model");
+    session->model_flag = models->count ? models->items[0] : flag_text("--model");
+    return operands;
 }
 
-struct cli_values cli_threads(const char *text, const struct qb_topology *topology)
+struct cli_values session_threads(const struct qb_topology *topology)
 {
-    struct cli_values threads = {0};
-    if (!text) {
+    struct cli_values threads = flag_integers("--threads");
+    if (!threads.count) {
         threads.count = qb_topology_sweep(topology, threads.values);
         return threads;
     }
-    threads = cli_integers("--threads", text, 1, CLI_MAX_THREADS);
     size_t most = 0;
     for (size_t i = 0; i < threads.count; i++)
         most = qb_max(most, threads.values[i]);
@@ -62,23 +64,17 @@ struct cli_values cli_threads(const char *text, const struct qb_topology *topolo
     return threads;
 }
 
-static double precision_of(const char *text)
+double session_max_time(void)
 {
-    return text ? cli_fraction("--precision", text, 0.001, 0.5) : 0.03;
-}
-
-double cli_max_time(const char *text)
-{
-    return text ? cli_duration("--max-time", text) : 300;
+    return flag_given("--max-time") ? flag_number("--max-time") : 300;
 }
 
 static void plan_rounds(struct session *session)
 {
     session->rows.cpus = session->topology.cpu_count;
-    session->rows.precision = precision_of(session->precision_flag);
-    if (session->precision_flag || session->max_time_flag)
-        lb_extend_rounds(session->suite, row_needs_more, cli_max_time(session->max_time_flag),
-                         INFINITY);
+    session->rows.precision = flag_number("--precision");
+    if (flag_given("--precision") || flag_given("--max-time"))
+        lb_extend_rounds(session->suite, row_needs_more, session_max_time(), INFINITY);
     else
         lb_extend_rounds(session->suite, row_needs_more, INFINITY, session->added_seconds);
 }
@@ -114,7 +110,7 @@ static void describe_run(const struct session *session)
         lb_set_context(session->suite, context[i][0], context[i][1]);
     const char *commit = lb_context(session->suite, "commit");
     if (!lb_is_listing(session->suite))
-        project_describe(session->suite, session->commit_flag ? session->commit_flag : commit);
+        project_describe(session->suite, flag_given("--commit") ? flag_text("--commit") : commit);
     if (!commit)
         lb_set_context(session->suite, "commit", QB_COMMIT);
 }
@@ -122,15 +118,13 @@ static void describe_run(const struct session *session)
 void session_open(struct session *session)
 {
     struct qb_error error;
-    session->seed = session->seed_flag ? cli_integer("--seed", session->seed_flag, 0, UINT64_MAX)
-                                       : CLI_DEFAULT_SEED;
+    session->seed = flag_text("--seed") ? flag_integer("--seed") : 1;
     if (!qb_topology_open(&session->topology, &error))
         die("%s", error.message);
-    session->threads = cli_threads(session->threads_flag, &session->topology);
+    session->threads = session_threads(&session->topology);
     lb_set_seed(session->suite, session->seed);
     plan_rounds(session);
     describe_run(session);
-    input_claim(session->model_flag);
     if (!lb_is_listing(session->suite))
         output_claim("--benchmark_out", lb_out_path(session->suite), OUTPUT_RESULTS);
 }
@@ -164,24 +158,6 @@ void session_open_model(struct session *session)
     session_add_file(session, &session->model);
     lb_set_context(session->suite, "model", basename(session->model_path));
     lb_set_context(session->suite, "model_fingerprint", fingerprint);
-}
-
-int session_run(struct session *session, cli_summary *summarize)
-{
-    const int status = rows_run(&session->rows);
-    if (status > STATUS_FAILED_CHECK || lb_is_listing(session->suite))
-        return status;
-    struct qb_results results = {0};
-    struct qb_document summary = {0};
-    struct qb_error error;
-    if (!qb_results_add(&results, lb_results(session->suite), &error))
-        die("%s", error.message);
-    qb_add_block(&summary, QB_PARAGRAPH, "%s", "");
-    summarize(&summary, &results);
-    report_disturbance(&summary, &results);
-    qb_print_document(lb_note_stream(session->suite), &summary);
-    qb_results_free(&results);
-    return status;
 }
 
 void session_end(struct session *session)

@@ -142,7 +142,7 @@ static bool is_worth_its_time(const struct model_row *row)
     const struct config *config = row->entrant->instance.config;
     const bool is_compared = row->entrant->is_the_file || config == &configs[CONFIG_F16] ||
                              config == &configs[CONFIG_INT8];
-    return row->threads > 1 || session->threads_flag || session->threads.count == 1 ||
+    return row->threads > 1 || flag_given("--threads") || session->threads.count == 1 ||
            !entrant_is_in_runtime(row->entrant) ||
            (is_compared && !*entrant_backend(row->entrant)->inner);
 }

@@ -92,8 +92,7 @@ struct model_run {
 };
 
 /* options.c */
-void model_parse_options(struct session *session, int argc, char **argv,
-                         struct model_options *options);
+void model_read_options(struct session *session, struct model_options *options);
 
 /* files.c: opens the models. Returns how many of the networks compete. */
 size_t model_open_files(struct model_run *run);

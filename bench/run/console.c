@@ -86,11 +86,9 @@ static void hear(void *user, char *line)
 int run_console_rehearse(struct run_console *console, enum run_program program,
                          const char *const *arguments)
 {
-    const char *words[RUN_MAX_ARGUMENTS + 1] = {"--benchmark_list_tests=true"};
-    for (size_t i = 0; arguments[i] && i + 1 < RUN_MAX_ARGUMENTS; i++)
-        words[i + 1] = arguments[i];
     const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    const int status = run_execute(program, words, &(struct run_listener){nowhere, show, console});
+    const int status =
+        run_execute(program, arguments, &(struct run_listener){nowhere, show, console});
     close(nowhere);
     return status;
 }

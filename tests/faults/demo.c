@@ -1,12 +1,13 @@
 /* `make gate-demo`: each fault as a usual benchmark would judge it, and as the gate does. It fails
  * unless every fault is rejected, no diagnosis is wrong and every control passes. Nothing here
  * writes a result file. */
+#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/cli/flags.h"
+#include "bench/base/fail.h"
 #include "bench/gate/attention/judge.h"
 #include "bench/gate/findings.h"
 #include "bench/gate/oracle.h"
@@ -245,15 +246,12 @@ static bool demonstrate_under(const struct arithmetic *declared, bool diagnoses)
 
 int main(int argc, char **argv)
 {
-    const char *reasons = NULL, *declared = NULL;
-    const struct cli_flag flags[] = {
-        {"--reasons", NULL, NULL, "print each rejection and diagnosis in full", &reasons},
-        {"--declared", NULL, NULL, "count the faults caught under each declaration", &declared},
-        {0}};
-    cli_parse(&(struct cli_command){.usage = "gate-demo [--reasons] [--declared]",
-                                    .summary = "Runs backends that are wrong on purpose.",
-                                    .flags = flags},
-              argc, argv);
+    const char *const *words = (const char *const *)argv;
+    const bool reasons = g_strv_contains(words, "--reasons"); /* each rejection in full */
+    const bool declared =
+        g_strv_contains(words, "--declared"); /* faults caught under each declaration */
+    if (argc != 1 + reasons + declared)
+        die("usage: gate-demo [--reasons] [--declared]");
     printf("M = %d, N = %d, K = %d.\n", M, N, K);
     bool sound = declared || demonstrate_all(reasons);
     sound &= declared || demonstrate_attention(reasons);
