@@ -56,10 +56,14 @@ static void a_rejection_is_replayed_by_its_command(void **state)
         RUN("UNRULY=last columns", "quantbench-gemm", "--backends", path, "--types=f32",
             "--shapes=21x40", "--tokens=3", "--threads=2", "--seed=5", "--benchmark_format=json");
     const char *reason = text_at(find_row(parse_json(first.out), "/REJECTED"), "error_message");
-    assert_contains(reason, "only with 2 threads. Replay: quantbench-gemm ");
+    assert_contains(reason, "only with 2 threads");
+    assert_contains(first.out, "\"quantbench-gemm --backends ");
+    assert_lacks(first.out, scratch_path(""));
+    assert_contains(first.err, "Replay: quantbench-gemm ");
+    const char *replay = strstr(first.err, "quantbench-gemm --backends");
     const struct run second =
         RUN("UNRULY=last columns", "sh", "-c",
-            format_text("\"$0\"/%s --benchmark_format=json", strstr(reason, "quantbench-gemm ")),
+            format_text("\"$0\"/%.*s --benchmark_format=json", (int)strcspn(replay, "\n"), replay),
             build_path("bin"));
     assert_status(second, 1);
     assert_string_equal(text_at(find_row(parse_json(second.out), "/REJECTED"), "error_message"),

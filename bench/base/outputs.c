@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "bench/base/fail.h"
+#include "bench/base/shareable.h"
 
 /* ---- Recognizing our own files ---- */
 
@@ -152,6 +153,7 @@ static void claim(const char *path, int use)
     added->use = use;
     memcpy(added->path, path, strlen(path));
     g_ptr_array_add(claims, added);
+    shareable_learn(path);
 }
 
 void input_claim(const char *path)

@@ -11,7 +11,7 @@ enum { SOUNDING_ROWS = 64, MAX_COPIES = 8192 };
 
 /* Matrices of one shape whose rows share rounds. Most types go alone, to bound the memory. */
 struct family {
-    struct weights *members[3];
+    struct weights *members[2];
     size_t count;
     double share;
     bool with_default_peers;
@@ -85,7 +85,7 @@ static void add_thread_counts(struct gemm_row row, struct prepared wanted, bool 
         added->product.threads = run->session.threads.values[i];
         gemm_add_row(added, activations, group);
         if (added->row && share > 0)
-            lb_key_double(added->row->self, "work_share", share);
+            added->row->result->work_share = share;
         if (added->row && verdict.outcome == GATE_REJECTED)
             gate_include(&added->row->verdict, &verdict);
     }
@@ -122,7 +122,7 @@ static void add_variants(struct gemm_row row, struct weights *weights, double sh
 {
     const struct gemm_options *options = &row.run->options;
     const bool optional =
-        !row.backend->is_native && (flag_given("--backends") == 0 || flag_given("--scorecard"));
+        !row.backend->is_native && (!flag_given("--backends") || flag_given("--scorecard"));
     const char *activations[CLI_MAX_ITEMS];
     const size_t activation_count = list_activations(&row, weights, activations);
     for (size_t layout = 0; layout < qb_max(options->layouts.count, 1); layout++) {
@@ -181,7 +181,7 @@ static void add_family(struct gemm_run *run, const struct family *family,
 static void note_conversion(struct gemm_run *run, const struct weights *weights)
 {
     if (weights_are_converted(weights) && qb_type_is_packed(weights->matrix.tensor->tensor.type))
-        lb_set_context(run->session.suite, "model_note",
+        lb_set_context(run->session.suite, CONTEXT_KEY(model_note),
                        "some types were converted from weights that were already quantized: their "
                        "speed is real, but they are no more accurate than their source");
 }
@@ -245,17 +245,6 @@ static void add_shape(struct gemm_run *run, const struct matrix_shape *shape, bo
         add_family(run, &others[i], &tokens);
 }
 
-/* The shape on which a published bf16 GEMM was fast and wrong, with f16 and f32 as controls. */
-static void add_bf16_case(struct gemm_run *run)
-{
-    const struct matrix_shape shape = {.n = 1024, .k = 512};
-    struct family family = {.with_default_peers = true};
-    add_member(run, &family, &shape, qb_type_by_id(QB_BF16));
-    add_member(run, &family, &shape, qb_type_by_id(QB_F16));
-    add_member(run, &family, &shape, qb_type_by_id(QB_F32));
-    add_group(run, &family, 64, GEMM_HOT);
-}
-
 static void add_given_shape(struct gemm_run *run, struct gemm_shape shape,
                             const struct matrix_shape *shapes, size_t count)
 {
@@ -287,11 +276,7 @@ void gemm_add_cases(struct gemm_run *run)
     }
     for (size_t i = 0; i < options->shape_count; i++)
         add_given_shape(run, options->shapes[i], shapes, count);
-    if (options->shape_count == 0) {
-        for (size_t i = 0; i < count; i++)
-            add_shape(run, &shapes[i], i == matrix_main_shape(shapes, count));
-        if (!options->types.count && !options->tokens.count && !options->caches.count)
-            add_bf16_case(run);
-    }
+    for (size_t i = 0; !options->shape_count && i < count; i++)
+        add_shape(run, &shapes[i], i == matrix_main_shape(shapes, count));
     free(shapes);
 }

@@ -63,12 +63,12 @@ static bool measure(void *subject, struct turn *turn)
         weights_copy(conversion->weights, to, &turn->verdict) &&
         gemm_time_routine(conversion->run,
                           &(struct gate_routine){conversion, 1, reset, convert, check}, turn);
-    lb_counter(turn->state, "bytes_per_second", (double)to->bytes, LB_PER_ITERATION_RATE);
+    turn->round.bytes_per_second = turn_rate(turn, (double)to->bytes);
     if (right && to->layout == QB_LAYOUT_NBITS) {
-        struct lb_case *self = turn->state->self;
-        lb_key_bool(self, "lossless", qb_nbits_format_for(to->type).fidelity == QB_NBITS_LOSSLESS);
-        lb_key_double(self, "max_error", conversion->loss.max_error);
-        lb_key_double(self, "relative_error", qb_nbits_relative_error(&conversion->loss));
+        struct result *result = turn->result;
+        result->lossless = truth_of(qb_nbits_format_for(to->type).fidelity == QB_NBITS_LOSSLESS);
+        result->max_error = conversion->loss.max_error;
+        result->relative_error = qb_nbits_relative_error(&conversion->loss);
     }
     free(from->data);
     free(to->data);
@@ -95,7 +95,7 @@ static void add_conversion(struct gemm_run *run, struct weights *weights, enum q
     const struct row *row =
         gemm_add_routine(run, weights, to, name, NULL, (struct row){&kind, .subject = conversion});
     if (row)
-        lb_key_string(row->self, "from_layout", qb_layout_names[from]);
+        row->result->from_layout = qb_layout_names[from];
 }
 
 void gemm_add_conversions(struct gemm_run *run, struct weights *weights)

@@ -86,8 +86,8 @@ static bool measure(void *subject, struct turn *turn)
         gather->run, &(struct gate_routine){gather, slots, reset, look_up, check}, turn);
     free(gather->ids);
     free(gather->out);
-    lb_key_integer(turn->state->self, "table_bytes", (int64_t)gather->table.bytes);
-    lb_counter(turn->state, "tokens_per_second", (double)gather->tokens, LB_PER_ITERATION_RATE);
+    turn->result->table_bytes = (double)gather->table.bytes;
+    turn->round.tokens_per_second = turn_rate(turn, (double)gather->tokens);
     return right;
 }
 
@@ -118,6 +118,6 @@ void gemm_add_gathers(struct gemm_run *run, struct weights *weights, size_t toke
         const struct row *row = gemm_add_routine(run, weights, layouts[i], name, group,
                                                  (struct row){&kind, .subject = gather});
         if (row)
-            lb_key_integer(row->self, "tokens", (int64_t)tokens);
+            row->result->tokens = (double)tokens;
     }
 }

@@ -56,23 +56,22 @@ bool gemm_row_is_in(const struct gemm_row *row, enum qb_layout layout)
 static void record_plan(const struct gemm_row *row)
 {
     const struct candidate_plan *plan = &row->product.plan;
-    struct lb_case *self = row->row->self;
+    struct result *result = row->row->result;
     const struct arithmetic *declared = &plan->declared;
-    lb_key_string(self, "activations", rounding_name(declared->x.to));
-    lb_key_string(self, "weight_rounding", declared->w.to ? rounding_name(declared->w.to) : "none");
-    lb_key_string(self, "layout", plan->layout);
-    lb_key_string(self, "isa", plan->isa);
-    lb_key_string(self, "kernel", plan->kernel);
-    if (*plan->tuning)
-        lb_key_string(self, "tuning", plan->tuning);
-    lb_key_integer(self, "weight_copies", (int64_t)qb_max(row->product.prepared->copies, 1));
-    row_key_seconds(row->row, "prepare_seconds", row->product.prepared->seconds);
+    result->activations = rounding_name(declared->x.to);
+    result->weight_rounding = declared->w.to ? rounding_name(declared->w.to) : "none";
+    result->layout = g_intern_string(plan->layout);
+    result->isa = g_intern_string(plan->isa);
+    result->kernel = g_intern_string(plan->kernel);
+    result->tuning = g_intern_string(plan->tuning);
+    result->weight_copies = (double)qb_max(row->product.prepared->copies, 1);
+    result->prepare_seconds = row->product.prepared->seconds;
     if (declared->w.to != QB_ROUND_NONE)
-        lb_set_label(self, "re-rounds weights");
+        lb_set_label(row->row->self, "re-rounds weights");
     row_key_rounding(row->row, declared);
     if (!*plan->warning)
         return;
-    lb_key_string(self, "warning", plan->warning);
+    result->warning = g_intern_string(plan->warning);
     if (!row->backend->has_warned)
         lb_note(row->run->session.suite, "warning: %s is not at its best: %s",
                 row->row->backend->identity.name, plan->warning);
@@ -90,8 +89,8 @@ static bool record_heap(const struct gemm_row *row, struct turn *turn)
     if (is_python && profiler->life > 0)
         return true;
     if (prepared_profile(row->product.prepared, &row->backend->profiler, &heap, &verdict)) {
-        lb_key_integer(row->row->self, "prepare_peak_bytes", (int64_t)heap.peak);
-        lb_key_integer(row->row->self, "prepared_bytes", (int64_t)heap.live);
+        row->row->result->prepare_peak_bytes = (double)heap.peak;
+        row->row->result->prepared_bytes = (double)heap.live;
     }
     return is_python || verdict.outcome != GATE_REJECTED || gate_include(&turn->verdict, &verdict);
 }
@@ -114,7 +113,7 @@ static bool measure(void *subject, struct turn *turn)
                       turn->calls, &turn->timing, &turn->verdict))
         return false;
     row->call_seconds = turn->timing.clock.wall / (double)turn->calls;
-    gemm_count_rates(row, turn->state, row->call_seconds);
+    gemm_count_rates(row, &turn->round, row->call_seconds);
     return true;
 }
 
@@ -124,14 +123,12 @@ static void finish(void *subject, struct gate_verdict *last)
     const struct gate_verdict *verdict = &row->row->verdict;
     const bool timed = row_is_timed(row->row);
     if (timed || verdict->error_over_bound > 1) {
-        lb_key_double(row->row->self, "error_over_bound", verdict->error_over_bound);
-        lb_key_double(row->row->self, "cosine", timed ? row->product.cosine : verdict->cosine);
-        lb_key_double(row->row->self, "magnitude",
-                      timed ? row->product.magnitude : verdict->magnitude);
+        row->row->result->error_over_bound = verdict->error_over_bound;
+        row->row->result->cosine = timed ? row->product.cosine : verdict->cosine;
+        row->row->result->magnitude = timed ? row->product.magnitude : verdict->magnitude;
     }
     if (row_is_bound_by_calls(row->row) && !*row->product.plan.warning)
-        lb_key_string(row->row->self, "warning",
-                      "the empty call is over 5% of the time in some cases");
+        row->row->result->warning = "the empty call is over 5% of the time in some cases";
     gemm_flag_warm_row(row);
     let_go(row->product.prepared, last);
     let_go(row->rival, last);
@@ -139,26 +136,26 @@ static void finish(void *subject, struct gate_verdict *last)
 
     char seconds[32];
     snprintf(seconds, sizeof seconds, "%.2f", row->run->gate_seconds += row->product.gate_seconds);
-    lb_set_context(row->run->session.suite, "gate_seconds", seconds);
+    lb_set_context(row->run->session.suite, CONTEXT_KEY(gate_seconds), seconds);
 }
 
 static void describe_case(const struct gemm_row *row, const char *activations)
 {
     const struct weights *weights = row->product.prepared->weights;
     const struct qb_gguf_tensor *source = weights->matrix.tensor;
-    struct lb_case *self = row->row->self;
-    lb_key_string(self, "type", weights->type->name);
-    lb_key_string(self, "activations", activations);
-    lb_key_string(self, "cache", gemm_cache_names[row->cache]);
-    lb_key_integer(self, "M", (int64_t)row->product.m);
-    lb_key_integer(self, "N", (int64_t)weights->matrix.n);
-    lb_key_integer(self, "K", (int64_t)weights->matrix.k);
+    struct result *result = row->row->result;
+    result->type = weights->type->name;
+    result->activations = g_intern_string(activations);
+    result->cache = gemm_cache_names[row->cache];
+    result->M = (double)row->product.m;
+    result->N = (double)weights->matrix.n;
+    result->K = (double)weights->matrix.k;
     if (!source)
         return;
-    lb_key_string(self, "tensor", source->name);
-    lb_key_bool(self, "as_stored", !weights_are_converted(weights));
+    result->tensor = source->name;
+    result->as_stored = truth_of(!weights_are_converted(weights));
     if (weights_are_converted(weights))
-        lb_key_string(self, "converted_from", source->tensor.type->name);
+        result->converted_from = source->tensor.type->name;
 }
 
 void gemm_add_row(struct gemm_row *row, const char *activations, const char *group)
@@ -194,8 +191,8 @@ struct row *gemm_add_routine(struct gemm_run *run, struct weights *weights, enum
     if (!added)
         return NULL;
     weights->users++;
-    lb_key_string(added->self, "type", weights->type->name);
-    lb_key_string(added->self, "layout", qb_layout_names[layout]);
+    added->result->type = weights->type->name;
+    added->result->layout = qb_layout_names[layout];
     return added;
 }
 

@@ -58,7 +58,7 @@ bool gemm_time_routine(const struct gemm_run *run, const struct gate_routine *ro
                        struct turn *turn);
 
 /* rates.c: adds a turn's rates, and their shares of what the machine can do now. */
-void gemm_count_rates(const struct gemm_row *row, struct lb_state *state, double seconds);
+void gemm_count_rates(const struct gemm_row *row, struct round *round, double seconds);
 /* Flags a finished cold row that read faster than memory can. */
 void gemm_flag_warm_row(const struct gemm_row *row);
 

@@ -55,7 +55,7 @@ static double peak_for(const struct gemm_row *row, const struct qb_limits *limit
                                 : limits->f32_flops;
 }
 
-void gemm_count_rates(const struct gemm_row *row, struct lb_state *state, double seconds)
+void gemm_count_rates(const struct gemm_row *row, struct round *round, double seconds)
 {
     const struct qb_tensor *weights = &row->product.prepared->weights->tensor;
     const double flops = 2.0 * (double)row->product.m * (double)weights->elements,
@@ -64,30 +64,27 @@ void gemm_count_rates(const struct gemm_row *row, struct lb_state *state, double
         row->backend->cap ? row->backend->cap : qb_tier_best(qb_cpu_features());
     const struct qb_limits limits = current_limits(row->run, tier, row->product.threads);
 
-    /* Hot weights may come from a cache, so only arithmetic limits them. */
-    const double of_peak = flops / seconds / peak_for(row, &limits);
-    const double of_bandwidth = row->cache == GEMM_COLD ? bytes / seconds / limits.read_bytes : NAN;
-    lb_counter(state, "flops_per_second", flops, LB_PER_ITERATION_RATE);
-    lb_counter(state, "bytes_per_second", bytes, LB_PER_ITERATION_RATE);
-    lb_counter(state, "roofline_fraction", fmax(of_peak, of_bandwidth), 0);
-    lb_counter(state, "bandwidth_fraction", of_bandwidth, LB_FILES_ONLY);
-    lb_counter(state, "fma_peak_fraction", flops / seconds / limits.f32_flops, LB_FILES_ONLY);
-    lb_counter(state, "read_bytes_per_second", limits.read_bytes, LB_FILES_ONLY);
-    lb_counter(state, "f32_peak_flops", limits.f32_flops, LB_FILES_ONLY);
-    lb_counter(state, "int8_peak_flops", limits.int8_flops, LB_FILES_ONLY);
+    round->flops_per_second = flops / seconds;
+    round->bytes_per_second = bytes / seconds;
+    round->read_bytes_per_second = limits.read_bytes;
+    round->f32_peak_flops = limits.f32_flops;
+    round->int8_peak_flops = limits.int8_flops;
     if (tier->bf16)
-        lb_counter(state, "bf16_peak_flops", limits.bf16_flops, LB_FILES_ONLY);
+        round->bf16_peak_flops = limits.bf16_flops;
+    /* Hot weights may come from a cache, so only arithmetic limits them. */
+    if (row->cache == GEMM_COLD)
+        round->bandwidth_fraction = round->bytes_per_second / limits.read_bytes;
+    round->fma_peak_fraction = round->flops_per_second / limits.f32_flops;
+    round->roofline_fraction =
+        fmax(round->flops_per_second / peak_for(row, &limits), round->bandwidth_fraction);
 }
 
 void gemm_flag_warm_row(const struct gemm_row *row)
 {
-    const size_t repetitions = lb_case_repetitions(row->row->self);
-    size_t above = 0;
-    for (size_t i = 0; i < repetitions; i++)
-        above += lb_case_counter(row->row->self, i, "bandwidth_fraction") > warm_threshold;
-    if (row->cache != GEMM_COLD || repetitions == 0)
+    struct result *result = row->row->result;
+    if (row->cache != GEMM_COLD || !result->round_count)
         return;
-    lb_key_bool(row->row->self, "beats_bandwidth", 2 * above > repetitions);
-    if (2 * above > repetitions)
+    result->beats_bandwidth = truth_of(result->median.bandwidth_fraction > warm_threshold);
+    if (result->beats_bandwidth.yes)
         lb_add_label(row->row->self, "faster than memory: not really cold");
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bench/base/paths.h"
+#include "bench/base/shareable.h"
 #include "bench/base/text.h"
 
 /* Those that `make peers` can build. */
@@ -143,6 +144,7 @@ static void add_plugin(struct list *plugins, const struct plugin_kind *kind, con
     const bool is_built_in = kind->job == PLUGIN_LOADS && strcasecmp(name, "native") == 0;
     const char *missing = is_built_in ? NULL : locate(name, &plugin);
     struct qb_error error;
+    shareable_learn(plugin.path);
     if (missing) {
         if (plugin.asked_for)
             refuse_missing(kind, missing);

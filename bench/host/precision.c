@@ -23,6 +23,7 @@ static struct lb_ratio steadiness(const struct lb_case *self)
 bool row_needs_more(const struct lb_case *self, struct lb_case *const *group, size_t count)
 {
     const struct row *row = lb_case_user(self), *first = NULL;
+    rows_observe(row->rows);
     if (row->kind->needs_more)
         return row->kind->needs_more(row->subject);
     bool is_alone = true;
@@ -46,6 +47,7 @@ bool row_is_out(const struct lb_case *self, struct lb_case *const *group, size_t
     static const double costly_seconds = 0.25;
     (void)group, (void)count;
     const struct row *row = lb_case_user(self);
+    rows_observe(row->rows);
     return row->turn_seconds > costly_seconds && row->kind->has_lost &&
            row->kind->has_lost(row->subject);
 }

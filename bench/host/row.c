@@ -1,35 +1,35 @@
 #include "bench/host/row.h"
 
+#include "bench/base/shareable.h"
+#include "bench/results/write.h"
 #include "kernels/memory.h"
 #include "kernels/random.h"
 
 static void refuse(const struct row *row)
 {
     const struct gate_verdict *verdict = &row->verdict;
+    struct result *result = row->result;
+    const char *reason = shareable(verdict->reason.message);
     if (verdict->outcome == GATE_SKIPPED) {
-        lb_skip(row->self, "%s", verdict->reason.message);
+        lb_skip(row->self, "%s", reason);
         return;
     }
-    const char *diagnosis = verdict->diagnosis.message;
-    lb_reject(row->self, "%s%s%s%s%s", verdict->reason.message, *diagnosis ? ". Diagnosis: " : "",
-              diagnosis, row->rerun ? ". Replay: " : "", row->rerun ? row->rerun : "");
-    if (*diagnosis)
-        lb_key_string(row->self, "diagnosis", diagnosis);
-    lb_key_double(row->self, "error_over_bound",
-                  verdict->error_over_bound > 1 ? verdict->error_over_bound : NAN);
+    result->diagnosis = shareable(verdict->diagnosis.message);
+    result->replay_command = shareable(row->rerun ? row->rerun : "");
+    result->error_over_bound = verdict->error_over_bound > 1 ? verdict->error_over_bound : NAN;
+    lb_reject(row->self, "%s%s%s", reason, *result->diagnosis ? ". Diagnosis: " : "",
+              result->diagnosis);
 }
 
-static void record_contention(struct row *row, const struct turn *turn)
+static void record_contention(struct row *row, struct turn *turn)
 {
     const struct qb_contention *contention = &turn->timing.contention;
-    struct lb_state *state = turn->state;
-    lb_counter(state, "run_queue_share", contention->waiting / contention->seconds, LB_FILES_ONLY);
-    lb_counter(state, "steal_share", contention->stolen / contention->seconds, LB_FILES_ONLY);
-    lb_counter(state, "throttled_share", contention->throttled / contention->seconds,
-               LB_FILES_ONLY);
-    lb_counter(state, "involuntary_switches", (double)contention->involuntary_switches,
-               LB_FILES_ONLY);
-    lb_report_contention(state, qb_is_disturbed(contention) || row->threads > row->rows->cpus);
+    turn->round.run_queue_share = contention->waiting / contention->seconds;
+    turn->round.steal_share = contention->stolen / contention->seconds;
+    turn->round.throttled_share = contention->throttled / contention->seconds;
+    turn->round.involuntary_switches = (double)contention->involuntary_switches;
+    lb_report_contention(turn->state,
+                         qb_is_disturbed(contention) || row->threads > row->rows->cpus);
     /* Reading the clocks distorts short calls. */
     const struct candidate_clock *clock = &turn->timing.clock;
     const bool is_greedy = clock->wall > 1e-4 * (double)turn->calls &&
@@ -44,12 +44,15 @@ static void take_turn(struct lb_state *state)
     struct row *row = state->user;
     struct turn turn = {
         .state = state,
+        .result = row->result,
         .calls = state->iterations,
+        .round = round_unknown(),
         .seed = qb_random_stream(state->seed + state->repetition, state->iterations).state};
     const double start = qb_wall_seconds();
     if (!gate_has_failed(&row->verdict) && !*row->rows->sources.loss.message)
         gate_conclude(&turn.verdict, row->kind->measure(row->subject, &turn));
     row->turn_seconds = qb_wall_seconds() - start;
+    row->is_stale = true;
     if (lb_interrupted()) /* which may have ended a child: no fault of the row */
         return;
     if (!sources_are_intact(&row->rows->sources)) {
@@ -58,6 +61,9 @@ static void take_turn(struct lb_state *state)
         lb_report_batch(state, turn.timing.clock.wall, turn.timing.clock.cpu);
         lb_pass(state);
         record_contention(row, &turn);
+        if (isnan(turn.round.seconds))
+            turn.round.seconds = turn.timing.clock.wall / (double)turn.calls;
+        round_write(&turn.round, state);
         return;
     }
     refuse(row);
@@ -65,7 +71,7 @@ static void take_turn(struct lb_state *state)
 
 static void record_threads(const struct row *row)
 {
-    lb_key_integer(row->self, "active_threads", (int64_t)row->active_threads);
+    row->result->active_threads = (double)row->active_threads;
     if (row->active_threads < row->threads)
         lb_add_label(row->self, "only %zu of its %zu threads ran", row->active_threads,
                      row->threads);
@@ -88,8 +94,8 @@ bool row_is_bound_by_calls(const struct row *row)
 
 static void record_empty_call(const struct row *row)
 {
-    lb_key_double(row->self, "empty_call_seconds", row->empty_seconds);
-    lb_key_double(row->self, "empty_call_share", empty_share(row));
+    row->result->empty_call_seconds = row->empty_seconds;
+    row->result->empty_call_share = empty_share(row);
     if (row_is_bound_by_calls(row))
         lb_add_label(row->self, "warning: the empty call takes %.1f us, %.0f%% of this time",
                      row->empty_seconds * 1e6, fmin(100 * empty_share(row), 100));
@@ -97,10 +103,22 @@ static void record_empty_call(const struct row *row)
         lb_add_label(row->self, "empty call %.1f us", row->empty_seconds * 1e6);
 }
 
+void rows_observe(const struct rows *rows)
+{
+    FOR_EACH_IN(struct row *, row, rows->all) {
+        if (row->is_stale)
+            result_observe(row->result, row->self);
+        row->is_stale = false;
+    }
+}
+
 static void finish(struct lb_case *self)
 {
     struct row *row = lb_case_user(self);
     struct gate_verdict last = {0};
+    row->result->is_running = false;
+    row->is_stale = true;
+    rows_observe(row->rows);
     row->kind->finish(row->subject, &last);
     if (last.outcome == GATE_REJECTED && !lb_interrupted())
         gate_include(&row->verdict, &last);
@@ -110,10 +128,9 @@ static void finish(struct lb_case *self)
         record_threads(row);
     if (row_is_timed(row) && row->empty_seconds > 0)
         record_empty_call(row);
-    const char *key;
-    json_t *seconds;
-    json_object_foreach(row->time_keys, key, seconds)
-        lb_key_json(self, key, row_is_timed(row) ? json_incref(seconds) : NULL);
+    row->result->warning = shareable(row->result->warning);
+    result_observe(row->result, self);
+    result_write(row->result, self);
 }
 
 bool row_is_timed(const struct row *row)
@@ -121,19 +138,18 @@ bool row_is_timed(const struct row *row)
     return row && lb_case_outcome(row->self) == LB_PASSED && row->verdict.outcome != GATE_REJECTED;
 }
 
-void row_key_seconds(const struct row *row, const char *key, double seconds)
-{
-    json_object_set_new(row->time_keys, key, json_real(seconds));
-}
-
 void row_key_rounding(struct row *row, const struct arithmetic *declared)
 {
-    if (row->has_rounding || !arithmetic_is_detailed(declared))
+    if (*row->result->rounding || !arithmetic_is_detailed(declared))
         return;
-    row->has_rounding = true;
     const struct arithmetic_text spelled = arithmetic_spell(declared, SPELL_PLAIN);
-    lb_key_string(row->self, "rounding", spelled.text);
+    row->result->rounding = g_intern_string(spelled.text);
     lb_add_label(row->self, "%s", spelled.text);
+}
+
+struct rows rows_new(struct lb_suite *suite)
+{
+    return (struct rows){suite, .all = g_ptr_array_new(), .results = g_ptr_array_new()};
 }
 
 struct row *rows_add(struct rows *rows, const char *name, const char *group, struct row row)
@@ -142,10 +158,11 @@ struct row *rows_add(struct rows *rows, const char *name, const char *group, str
         free(row.rerun);
         return NULL;
     }
-    struct row *added = list_add(&rows->all, sizeof row);
-    *added = row;
+    struct row *added = g_memdup2(&row, sizeof row);
     added->rows = rows;
-    added->time_keys = json_object();
+    added->result = result_new(g_intern_string(name));
+    g_ptr_array_add(rows->all, added);
+    g_ptr_array_add(rows->results, added->result);
     added->self = lb_add(rows->suite, &(struct lb_spec){.name = name,
                                                         .body = take_turn,
                                                         .user = added,
@@ -154,15 +171,26 @@ struct row *rows_add(struct rows *rows, const char *name, const char *group, str
                                                         .needs_verdict = true,
                                                         .clock = LB_MANUAL_TIME,
                                                         .finished = finish});
-    lb_key_string(added->self, "backend", row.backend->identity.name);
-    lb_key_integer(added->self, "compute_threads", (int64_t)row.threads);
-    if (!row.backend->asked_for)
-        lb_key_bool(added->self, "joined_by_default", true);
+    added->result->is_running = true;
+    added->result->backend = g_intern_string(row.backend->identity.name);
+    added->result->compute_threads = (double)row.threads;
+    added->result->joined_by_default.yes = !row.backend->asked_for;
     return added;
+}
+
+/* Whole paths are only for the terminal. */
+static void tell_replays(void *suite, struct lb_case *const *group, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = lb_case_user(group[i]);
+        if (row->rerun && lb_case_outcome(row->self) == LB_REJECTED)
+            lb_note(suite, "Replay: %s", row->rerun);
+    }
 }
 
 int rows_run(struct rows *rows)
 {
+    lb_after_group(rows->suite, tell_replays, rows->suite);
     lb_shorten_rounds(rows->suite, row_is_out);
     const int status = lb_run(rows->suite).exit_status;
     if (*rows->sources.loss.message || status == LB_EXIT_BAD_INPUT) {
@@ -170,21 +198,20 @@ int rows_run(struct rows *rows)
              *rows->sources.loss.message ? rows->sources.loss.message : lb_error(rows->suite));
         return STATUS_BAD_INPUT;
     }
-    for (size_t i = 0; i < rows->all.count; i++) {
-        const struct row *row = rows->all.items[i];
+    FOR_EACH_IN(const struct row *, row, rows->all)
         if (row->backend->asked_for && lb_case_outcome(row->self) == LB_REJECTED)
             return status;
-    }
     return status == LB_EXIT_REJECTED ? STATUS_OK : status;
 }
 
 void rows_free(struct rows *rows)
 {
-    for (size_t i = 0; i < rows->all.count; i++) {
-        const struct row *row = rows->all.items[i];
+    FOR_EACH_IN(struct row *, row, rows->all) {
         free(row->rerun);
-        json_decref(row->time_keys);
+        result_free(row->result);
+        free(row);
     }
-    list_free(&rows->all);
+    g_ptr_array_unref(rows->all);
+    g_ptr_array_unref(rows->results);
     list_free(&rows->sources.files);
 }

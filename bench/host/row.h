@@ -6,29 +6,35 @@
 #ifndef QB_BENCH_HOST_ROW_H
 #define QB_BENCH_HOST_ROW_H
 
-#include <jansson.h>
-
 #include "bench/gate/gate.h"
 #include "bench/host/plugins.h"
 #include "bench/host/sources.h"
+#include "bench/results/result.h"
 
-/* All the rows of a run. Set the first three; zero the rest. */
+/* All the rows of a run. The session sets them up. */
 struct rows {
     struct lb_suite *suite;
     size_t cpus;
     double precision; /* how tight a ratio is wanted, such as 0.03 */
 
-    struct list all;
-    struct sources
-        sources; /* if one changes, the rows that are left are skipped and the run fails */
+    GPtrArray *all, *results; /* of struct row, and the result of each */
+    struct sources sources;   /* if one changes, the rest are skipped and the run fails */
 };
 
 struct turn {
-    struct lb_state *state; /* for counters */
+    struct lb_state *state;
+    struct result *result; /* the row's */
     uint64_t calls, seed;
     struct gate_verdict verdict;
     struct gate_timing timing; /* of all calls */
+    struct round round;        /* its figures; `seconds` is taken from `timing` unless it is set */
 };
+
+/* So much in each call, a second. */
+static inline double turn_rate(const struct turn *turn, double amount)
+{
+    return amount * (double)turn->calls / turn->timing.clock.wall;
+}
 
 struct row_kind {
     /* Makes the turn's calls, and returns true only if their output was checked and is right. */
@@ -53,22 +59,22 @@ struct row {
     struct rows *rows;
     struct lb_case *self;
     struct gate_verdict verdict; /* of all its turns. To fail it is to end the row */
-    json_t *time_keys;
+    struct result *result; /* written to its case when it finishes. Its rounds are up to date in
+                            * `finish`, and those of all rows in `needs_more` and `has_lost` */
+    bool is_stale;         /* it has had a turn since */
     size_t active_threads; /* the most in any turn */
     double turn_seconds;   /* that the last one cost, on the clock and off it */
-    bool has_rounding;
-    size_t greedy_turns;  /* the latest, in a run, that kept more cores busy than `threads` */
+    size_t greedy_turns;   /* the latest, in a run, that kept more cores busy than `threads` */
     double empty_seconds; /* of its calls into the backend if they computed nothing; 0 if unknown */
 };
 
+struct rows rows_new(struct lb_suite *suite);
 /* NULL if the filter leaves that name out. */
 struct row *rows_add(struct rows *rows, const char *name, const char *group, struct row row);
 void rows_free(struct rows *rows);
 
 /* Whether it has a time, so far. `row` may be NULL. */
 bool row_is_timed(const struct row *row);
-/* A key that holds a time, and so is left out unless the row has one. */
-void row_key_seconds(const struct row *row, const char *key, double seconds);
 
 /* The key and the label of a row whose backend declares more than the formats of x and w. The
  * first such declaration stays. */
@@ -79,6 +85,8 @@ bool row_is_bound_by_calls(const struct row *row);
 
 /* Whether a ratio's interval is within the run's precision. */
 bool rows_find_tight(const struct rows *rows, struct lb_ratio ratio);
+/* Brings the rounds so far into every result. */
+void rows_observe(const struct rows *rows);
 lb_judge row_needs_more, row_is_out;
 
 /* Runs the suite, says what went wrong if anything, and returns the exit status. Only backends that

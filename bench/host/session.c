@@ -35,7 +35,7 @@ size_t session_begin(struct session *session, const char *command,
                      const struct lb_defaults *defaults, int argc, char **argv)
 {
     *session = (struct session){.suite = lb_suite_new(defaults)};
-    session->rows.suite = session->suite;
+    session->rows = rows_new(session->suite);
     if (!lb_parse_flags(session->suite, &argc, argv))
         die("%s", lb_error(session->suite));
     const size_t operands = flags_parse(command, argc, argv);
@@ -93,26 +93,26 @@ static void describe_run(const struct session *session)
     const char *const context[][2] = {
         {"host_name", ""},
         {"executable", program_invocation_short_name},
-        {"quantbench_format", "1"},
-        {"quantbench_version", QB_VERSION},
-        {"quantbench_commit", QB_COMMIT},
-        {"compiler", COMPILER},
-        {"cpu_model", session->topology.cpu_model},
-        {"cpu_features", features},
-        {"usable_cores", cores},
-        {"kernel_release", kernel.release},
-        {"page_size", page},
-        {"transparent_hugepages", huge_pages},
-        {"threads_pinned", session->topology.is_this_system ? "true" : "false"},
-        {"seed", seed},
+        {CONTEXT_KEY(quantbench_format), "1"},
+        {CONTEXT_KEY(quantbench_version), QB_VERSION},
+        {CONTEXT_KEY(quantbench_commit), QB_COMMIT},
+        {CONTEXT_KEY(compiler), COMPILER},
+        {CONTEXT_KEY(cpu_model), session->topology.cpu_model},
+        {CONTEXT_KEY(cpu_features), features},
+        {CONTEXT_KEY(usable_cores), cores},
+        {CONTEXT_KEY(kernel_release), kernel.release},
+        {CONTEXT_KEY(page_size), page},
+        {CONTEXT_KEY(transparent_hugepages), huge_pages},
+        {CONTEXT_KEY(threads_pinned), session->topology.is_this_system ? "true" : "false"},
+        {CONTEXT_KEY(seed), seed},
     };
     for (size_t i = 0; i < QB_COUNT(context); i++)
         lb_set_context(session->suite, context[i][0], context[i][1]);
-    const char *commit = lb_context(session->suite, "commit");
+    const char *commit = lb_context(session->suite, CONTEXT_KEY(commit));
     if (!lb_is_listing(session->suite))
         project_describe(session->suite, flag_given("--commit") ? flag_text("--commit") : commit);
     if (!commit)
-        lb_set_context(session->suite, "commit", QB_COMMIT);
+        lb_set_context(session->suite, CONTEXT_KEY(commit), QB_COMMIT);
 }
 
 void session_open(struct session *session)
@@ -133,12 +133,12 @@ void session_add_file(struct session *session, const struct qb_gguf *model)
 {
     sources_watch(&session->rows.sources, model);
     const char *warning = scan_warning(model),
-               *others = lb_context(session->suite, "model_warning");
+               *others = lb_context(session->suite, CONTEXT_KEY(model_warning));
     if (!warning || !*warning || (others && strstr(others, warning)))
         return;
     char *all = NULL;
     text_append(&all, "%s%s%s", others ? others : "", others ? " " : "", warning);
-    lb_set_context(session->suite, "model_warning", all);
+    lb_set_context(session->suite, CONTEXT_KEY(model_warning), all);
     free(all);
 }
 
@@ -156,8 +156,8 @@ void session_open_model(struct session *session)
         !qb_gguf_fingerprint(&session->model, fingerprint, &error))
         die("%s", error.message);
     session_add_file(session, &session->model);
-    lb_set_context(session->suite, "model", basename(session->model_path));
-    lb_set_context(session->suite, "model_fingerprint", fingerprint);
+    lb_set_context(session->suite, CONTEXT_KEY(model), basename(session->model_path));
+    lb_set_context(session->suite, CONTEXT_KEY(model_fingerprint), fingerprint);
 }
 
 void session_end(struct session *session)

@@ -1,0 +1,31 @@
+#include "bench/base/shareable.h"
+
+#include <string.h>
+
+#include "bench/base/each.h"
+
+static GPtrArray *known; /* the longest first, since another may be its end */
+
+void shareable_learn(const char *path)
+{
+    if (!known)
+        known = g_ptr_array_new();
+    guint at = 0;
+    while (at < known->len && strlen(known->pdata[at]) > strlen(path))
+        at++;
+    if (strchr(path, '/') && *basename(path))
+        g_ptr_array_insert(known, (int)at, (char *)g_intern_string(path));
+}
+
+const char *shareable(const char *text)
+{
+    static GRegex *folders;
+    if (!folders)
+        folders = g_regex_new("(?<![^\\s'\"(=+])/([^\\s/'\"]+/)+", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GString) shorter = g_string_new(text);
+    if (known)
+        FOR_EACH_IN(const char *, path, known)
+            g_string_replace(shorter, path, basename(path), 0);
+    g_autofree char *hidden = g_regex_replace_literal(folders, shorter->str, -1, 0, "", 0, NULL);
+    return g_intern_string(hidden);
+}
