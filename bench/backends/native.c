@@ -5,6 +5,7 @@
 #include "bench/backends/numa.h"
 #include "bench/backends/support.h"
 #include "bench/backends/tuning.h"
+#include "kernels/attention/attention.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
 #include "kernels/storage.h"
@@ -19,6 +20,7 @@ struct context {
     struct tuning tuning;
     int layout, activations; /* or BEST */
     struct qb_workspace workspace;
+    char attention_name[64];
 };
 
 struct prepared {
@@ -193,6 +195,85 @@ static void native_describe(void *handle, size_t m, struct qb_plan *plan)
         plan->tuning = prepared->tuning;
 }
 
+static struct qb_heads heads_of(const struct qb_rows *rows)
+{
+    return (struct qb_heads){rows->data,       rows->type,        rows->width,
+                             rows->rows,       rows->heads,       rows->streams,
+                             rows->row_stride, rows->head_stride, rows->stream_stride};
+}
+
+static bool schedule_attention(const struct context *context, const struct qb_attention *attention,
+                               int threads, struct qb_attention_schedule *schedule,
+                               struct qb_error *error)
+{
+    const struct qb_attention_job job = {
+        .q = heads_of(&attention->q),
+        .k = heads_of(&attention->k),
+        .v = heads_of(&attention->v),
+        .mask = heads_of(&attention->mask),
+        .depth = attention->depth,
+        .row_lists = attention->row_lists,
+        .sinks = attention->sinks,
+        .scale = attention->scale,
+        .soft_cap = attention->soft_cap,
+        .max_bias = attention->max_bias,
+        .y = attention->y,
+    };
+    return threads < 1
+               ? qb_fail(error, "cannot run on %d threads", threads)
+               : qb_attention_schedule(schedule, &job, context->tier, (size_t)threads, error);
+}
+
+static enum qb_status native_plan_attention(void *handle, const struct qb_attention *attention,
+                                            int threads, struct qb_attention_plan *plan)
+{
+    struct context *context = handle;
+    struct qb_attention_schedule schedule;
+    struct qb_error error;
+    if (!schedule_attention(context, attention, threads, &schedule, &error))
+        return backend_unsupported(context->host, "%s", error.message);
+    qb_attention_name(&schedule, context->attention_name, sizeof context->attention_name);
+    plan->scratch_bytes = schedule.scratch_bytes;
+    plan->kernel = context->attention_name;
+    plan->isa = schedule.isa;
+    if (schedule.rounds_queries) {
+        plan->q = QB_ROUND_INT8;
+        plan->q_bits = 16;
+        plan->q_group = QB_GROUP_ROW;
+    }
+    return QB_OK;
+}
+
+static enum qb_status native_attend(void *handle, const struct qb_attention *attention,
+                                    void *scratch, int threads)
+{
+    const struct context *context = handle;
+    struct qb_attention_schedule schedule;
+    struct qb_error error;
+    if (!schedule_attention(context, attention, threads, &schedule, &error))
+        return backend_unsupported(context->host, "%s", error.message);
+    backend_pin_team(context->host, threads);
+    qb_attend(&schedule, scratch);
+    return QB_OK;
+}
+
+static void native_attend_in_team(void *handle, const struct qb_attention *attention, void *scratch,
+                                  const struct qb_team *team)
+{
+    struct qb_attention_schedule schedule;
+    struct qb_error error;
+    if (!schedule_attention(handle, attention, team->threads, &schedule, &error))
+        abort(); /* planning would have declined it */
+    if (team->thread == 0)
+        qb_attention_begin(&schedule, scratch);
+    team->wait(team->barrier);
+    qb_attention_work(&schedule, scratch, (size_t)team->thread);
+    if (qb_attention_merges(&schedule)) {
+        team->wait(team->barrier);
+        qb_attention_merge(&schedule, scratch, (size_t)team->thread);
+    }
+}
+
 static void native_close(void *handle)
 {
     struct context *context = handle;
@@ -215,6 +296,9 @@ const struct qb_backend *qb_backend_entry(void)
         .multiply_all = native_multiply_all,
         .restore = native_restore,
         .is_reentrant = true,
+        .plan_attention = native_plan_attention,
+        .attend = native_attend,
+        .attend_in_team = native_attend_in_team,
     };
     return &backend;
 }
