@@ -42,8 +42,7 @@ int main(int argc, char **argv)
     run.ring_bytes =
         qb_uncached_bytes(&run.session.topology, qb_available_memory() / 12 / run.backends.count);
     gemm_add_cases(&run);
-    const int status = run_and_summarize(&run.session, flag_given("--scorecard") ? report_scorecard
-                                                                                 : report_pairs);
+    const int status = run_and_summarize(&run.session);
 
     for (size_t i = 0; i < run.backends.count; i++) {
         struct gemm_backend *backend = run.backends.items[i];

@@ -43,18 +43,10 @@ static void open_model(struct load_run *run)
         ((struct plugin *)run->loaders.items[i])->timeout += (double)floor_bytes / 20e6;
 }
 
-static void summarize(struct qb_document *document, const struct qb_results *results)
-{
-    report_loads(document, results);
-    report_call_sites(document, results);
-    report_fills(document, results);
-    report_pairs(document, results);
-}
-
 static int run_rows(struct load_run *run)
 {
     load_add_rows(run);
-    const int status = run_and_summarize(&run->session, summarize);
+    const int status = run_and_summarize(&run->session);
     if (status >= LB_EXIT_SIGNAL || *run->session.rows.sources.loss.message ||
         lb_is_listing(run->session.suite))
         return status;

@@ -4,13 +4,6 @@
 #include "bench/model/model_run.h"
 #include "kernels/cpu.h"
 
-static void summarize(struct qb_document *document, const struct qb_results *results)
-{
-    report_model_table(document, results);
-    qb_add_block(document, QB_HEADING, "%s", "");
-    report_model_answers(document, results);
-}
-
 int main(int argc, char **argv)
 {
     static const struct lb_defaults defaults = {
@@ -34,7 +27,7 @@ int main(int argc, char **argv)
     model_write_notes(&run);
     if (!lb_is_listing(run.session.suite))
         model_plan(&run);
-    int status = run_and_summarize(&run.session, summarize);
+    int status = run_and_summarize(&run.session);
     if (status == STATUS_OK && run.unanswered)
         status = STATUS_FAILED_CHECK;
 

@@ -4,8 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "bench/base/embed.h"
+#include "bench/base/interned.h"
 #include "bench/base/text.h"
-#include "plots/embed.h"
 #include "plots/gnuplot.h"
 
 extern const char qb_chart_script[];
@@ -37,34 +38,32 @@ double qb_text_pixels(const char *text, enum qb_font font)
     return text ? (double)text_width(text) * character_pixels(font) : 0;
 }
 
-void qb_canvas_row(struct qb_canvas *canvas, const char *block, const double *row, size_t count)
+void qb_canvas_row(struct qb_canvas *canvas, enum qb_data block, const double *row, size_t count)
 {
-    json_t *numbers = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(numbers, isfinite(row[i]) ? json_real(row[i]) : json_null());
-    json_array_append_new(json_object_get(canvas->variables, block), numbers);
+        g_string_append_printf(canvas->data[block], isfinite(row[i]) ? "%.8e " : "NaN ", row[i]);
+    g_string_append_c(canvas->data[block], '\n');
 }
 
 void qb_canvas_text(struct qb_canvas *canvas, double x, double y, enum qb_anchor anchor,
                     enum qb_font font, int colour, const char *text)
 {
-    json_t *texts = json_object_get(canvas->variables, "Texts");
-    if (text && *text && json_array_append_new(texts, json_string(text)) == 0)
-        QB_ROW(canvas, "Places", x, y, anchor, font, qb_colour(colour));
+    if (!text || !*text)
+        return;
+    g_ptr_array_add(canvas->texts, (void *)g_intern_string(text));
+    QB_ROW(canvas, QB_PLACES, x, y, anchor, font, qb_colour(colour));
 }
 
 /* Returns the top of what may follow. */
 static double write_wrapped(struct qb_canvas *canvas, struct qb_box area, enum qb_font font,
-                            int colour, const json_t *string)
+                            int colour, const char *text)
 {
     const double height = font == QB_LARGE ? 24 : font == QB_STRONG ? 17 : 15;
     const size_t columns = (size_t)((area.right - area.left) / character_pixels(font));
-    for (const char *text = json_string_value(string); text && *text; text += strspn(text, " ")) {
+    for (; text && *text; text += strspn(text, " ")) {
         const size_t length = text_line(text, columns, true);
-        json_t *line = json_stringn(text, length);
         qb_canvas_text(canvas, area.left, area.top + height / 2, QB_FROM_LEFT, font, colour,
-                       json_string_value(line));
-        json_decref(line);
+                       interned("%.*s", (int)length, text));
         area.top += height;
         text += length;
     }
@@ -73,10 +72,10 @@ static double write_wrapped(struct qb_canvas *canvas, struct qb_box area, enum q
 
 static double draw_panel(struct qb_canvas *canvas, const struct qb_panel *panel, struct qb_box area)
 {
+    const struct qb_mark *first = panel->marks->pdata[0];
     canvas->panel++;
     area.top = write_wrapped(canvas, area, QB_STRONG, QB_INK, panel->title);
-    const bool has_bars = panel->marks.count && qb_mark_at(panel, 0)->kind == QB_BAR;
-    return area.top + (has_bars ? qb_draw_bars : qb_draw_points)(canvas, panel, area);
+    return area.top + (first->kind == QB_BAR ? qb_draw_bars : qb_draw_points)(canvas, panel, area);
 }
 
 /* Returns the picture's height. */
@@ -84,12 +83,16 @@ static double draw_chart(struct qb_canvas *canvas, const struct qb_chart *chart,
 {
     struct qb_box area = {.left = EDGE, .top = EDGE, .right = width - EDGE};
     area.top = write_wrapped(canvas, area, QB_LARGE, QB_INK, chart->title);
-    for (size_t i = 0; i < json_array_size(chart->notes); i++)
-        area.top = write_wrapped(canvas, area, QB_SMALL, QB_FAINT, json_array_get(chart->notes, i));
-    for (size_t i = 0; i < chart->panels.count; i++) {
-        const struct qb_panel *panel = chart->panels.items[i];
+    FOR_EACH_IN(const char *, note, chart->notes)
+        area.top = write_wrapped(canvas, area, QB_SMALL, QB_FAINT, note);
+    g_autoptr(GPtrArray) panels = g_ptr_array_new();
+    FOR_EACH_IN(struct qb_panel *, panel, chart->panels)
+        if (panel->marks->len)
+            g_ptr_array_add(panels, panel);
+    for (size_t i = 0; i < panels->len; i++) {
+        const struct qb_panel *panel = panels->pdata[i];
         area.top += GAP;
-        if (width < QB_WIDE || panel->alone || i + 1 == chart->panels.count) {
+        if (width < QB_WIDE || panel->alone || i + 1 == panels->len) {
             area.top = draw_panel(canvas, panel, area);
             continue;
         }
@@ -97,24 +100,29 @@ static double draw_chart(struct qb_canvas *canvas, const struct qb_chart *chart,
         left.right = (width - GAP) / 2;
         right.left = (width + GAP) / 2;
         const double bottom = draw_panel(canvas, panel, left);
-        area.top = fmax(bottom, draw_panel(canvas, chart->panels.items[++i], right));
+        area.top = fmax(bottom, draw_panel(canvas, panels->pdata[++i], right));
     }
     return area.top + EDGE;
 }
 
 char *qb_chart_draw(const struct qb_chart *chart, enum qb_chart_width width, struct qb_error *error)
 {
-    static const char *const blocks[] = {"Lines", "Guides",  "Whiskers", "Points",
-                                         "Bars",  "Strokes", "Frames"};
-    struct qb_canvas canvas = {.variables =
-                                   json_pack("{si s[] s[]}", "Width", width, "Texts", "Places")};
-    for (size_t i = 0; i < QB_COUNT(blocks); i++) {
-        json_object_set_new(canvas.variables, blocks[i], json_array());
-        QB_ROW(&canvas, blocks[i], 0, NAN, NAN, NAN, 0, 0); /* gnuplot takes no empty block */
-    }
+    static const char *const names[QB_DATA_BLOCKS] = {"Frames", "Lines", "Guides",  "Whiskers",
+                                                      "Points", "Bars",  "Strokes", "Places"};
+    struct qb_canvas canvas = {.texts = g_ptr_array_new()};
+    for (enum qb_data block = 0; block < QB_DATA_BLOCKS; block++)
+        canvas.data[block] = g_string_new(NULL);
     const double height = draw_chart(&canvas, chart, width);
-    json_object_set_new(canvas.variables, "Height", json_integer(lround(height)));
-    char *svg = qb_gnuplot(qb_chart_script, canvas.variables, error);
-    json_decref(canvas.variables);
-    return svg;
+
+    g_autoptr(GString) script = g_string_new(NULL);
+    g_string_append_printf(script, "Width = %d\nHeight = %.0f\n", width, height);
+    qb_gnuplot_define(script, "Texts", canvas.texts);
+    for (enum qb_data block = 0; block < QB_DATA_BLOCKS; block++) {
+        /* gnuplot takes no empty block, so each ends with a row of no panel. */
+        g_string_append_printf(script, "$%s << END\n%s0 NaN NaN NaN 0 0\nEND\n", names[block],
+                               canvas.data[block]->str);
+        g_string_free(canvas.data[block], true);
+    }
+    g_ptr_array_unref(canvas.texts);
+    return qb_gnuplot(g_string_append(script, qb_chart_script), error);
 }

@@ -6,15 +6,10 @@
 enum { DIRECTIONS = 16, NEAREST = 8, STEP = 7, FARTHEST = 130, PIECE = 10, HEIGHT = 12 };
 static const double LINE_WEIGHT = 14, LABEL_WEIGHT = 2000, OUTSIDE_WEIGHT = 1e5;
 
-struct obstacle {
-    struct qb_box box;
-    double weight;
-};
-
 void qb_avoid_box(struct qb_crowd *crowd, struct qb_box box, double weight)
 {
-    *(struct obstacle *)list_add(&crowd->obstacles, sizeof(struct obstacle)) =
-        (struct obstacle){box, weight};
+    const struct qb_obstacle obstacle = {box, weight};
+    g_array_append_val(crowd->obstacles, obstacle);
 }
 
 void qb_avoid_line(struct qb_crowd *crowd, double x0, double y0, double x1, double y1)
@@ -40,8 +35,8 @@ static double cost_of(const struct qb_crowd *crowd, struct qb_box box, bool in_m
                   fmax(0, bounds->left + 2 - box.left) +
                   (in_margin ? 0 : fmax(0, box.right - bounds->right));
     cost *= OUTSIDE_WEIGHT;
-    for (size_t i = 0; i < crowd->obstacles.count && cost < enough; i++) {
-        const struct obstacle *other = crowd->obstacles.items[i];
+    for (size_t i = 0; i < crowd->obstacles->len && cost < enough; i++) {
+        const struct qb_obstacle *other = &g_array_index(crowd->obstacles, struct qb_obstacle, i);
         if (box.left < other->box.right && other->box.left < box.right &&
             box.top < other->box.bottom && other->box.top < box.bottom)
             cost += other->weight;
@@ -49,15 +44,10 @@ static double cost_of(const struct qb_crowd *crowd, struct qb_box box, bool in_m
     return cost;
 }
 
-static double clamp(double value, double low, double high)
-{
-    return fmin(fmax(value, low), high);
-}
-
 void qb_place_label(struct qb_canvas *canvas, struct qb_crowd *crowd, const struct qb_mark *mark,
                     double x, double y)
 {
-    const char *text = json_string_value(mark->label);
+    const char *text = mark->label;
     const double width = qb_text_pixels(text, QB_SMALL);
     struct qb_box best = {0};
     double least = INFINITY;
@@ -65,9 +55,9 @@ void qb_place_label(struct qb_canvas *canvas, struct qb_crowd *crowd, const stru
          distance += mark->in_margin ? 1 : STEP) {
         for (int turn = 0; turn < (mark->in_margin ? 2 : DIRECTIONS); turn++) {
             const double angle = 2 * M_PI * turn / DIRECTIONS, dx = cos(angle), dy = -sin(angle);
-            struct qb_box box = {.left = x + distance * dx + width * (clamp(2 * dx, -1, 1) - 1) / 2,
+            struct qb_box box = {.left = x + distance * dx + width * (CLAMP(2 * dx, -1, 1) - 1) / 2,
                                  .top =
-                                     y + distance * dy + HEIGHT * (clamp(1.5 * dy, -1, 1) - 1) / 2};
+                                     y + distance * dy + HEIGHT * (CLAMP(1.5 * dy, -1, 1) - 1) / 2};
             if (mark->in_margin)
                 box = (struct qb_box){.left = crowd->bounds.right + NEAREST,
                                       .top = y - HEIGHT / 2.0 + (turn ? distance : -distance)};
@@ -87,13 +77,13 @@ void qb_place_label(struct qb_canvas *canvas, struct qb_crowd *crowd, const stru
                    anchor, QB_SMALL, mark->colour, text);
     qb_avoid_box(crowd, (struct qb_box){best.left - 4, best.top, best.right + 4, best.bottom},
                  LABEL_WEIGHT);
-    const double near_x = clamp(x, best.left - 2, best.right + 2);
+    const double near_x = CLAMP(x, best.left - 2, best.right + 2);
     const double near_y =
-        anchor == QB_CENTRED ? clamp(y, best.top, best.bottom) : best.top + HEIGHT / 2.0;
+        anchor == QB_CENTRED ? CLAMP(y, best.top, best.bottom) : best.top + HEIGHT / 2.0;
     if (mark->in_margin
             ? fabs(near_y - y) > HEIGHT / 2.0
             : hypot(near_x - x, near_y - y) > NEAREST + (mark->ringed ? 2 * STEP : STEP / 2)) {
-        QB_ROW(canvas, "Strokes", 1, x, y, near_x - x, near_y - y);
+        QB_ROW(canvas, QB_STROKES, 1, x, y, near_x - x, near_y - y);
         qb_avoid_line(crowd, x, y, near_x, near_y);
     }
 }

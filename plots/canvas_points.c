@@ -42,8 +42,8 @@ static bool is_drawn(const struct qb_mark *mark)
 static size_t count_marks(const struct qb_panel *panel, enum qb_mark_kind kind)
 {
     size_t count = 0;
-    for (size_t i = 0; i < panel->marks.count; i++)
-        count += qb_mark_at(panel, i)->kind == kind;
+    FOR_EACH_IN(const struct qb_mark *, mark, panel->marks)
+        count += mark->kind == kind;
     return count;
 }
 
@@ -52,8 +52,7 @@ static void choose_ranges(struct plot *plot)
 {
     const struct qb_panel *panel = plot->panel;
     struct axis x = {NAN, NAN, panel->log_x}, y = {NAN, NAN, panel->log_y};
-    for (size_t i = 0; i < panel->marks.count; i++) {
-        const struct qb_mark *mark = qb_mark_at(panel, i);
+    FOR_EACH_IN(const struct qb_mark *, mark, panel->marks) {
         const bool has_whisker = mark->low < mark->high;
         x.low = fmin(x.low, mark->x);
         x.high = fmax(x.high, mark->x);
@@ -74,15 +73,15 @@ static void choose_ranges(struct plot *plot)
 static void write_ticks(struct qb_canvas *canvas, const struct plot *plot, double right)
 {
     double free_until = INFINITY;
-    for (size_t i = plot->panel->marks.count; i-- > 0;) {
-        const struct qb_mark *tick = qb_mark_at(plot->panel, i);
-        const char *name = json_string_value(tick->label);
+    for (size_t i = plot->panel->marks->len; i-- > 0;) {
+        const struct qb_mark *tick = plot->panel->marks->pdata[i];
+        const char *name = tick->label;
         const double x = across(plot, tick->x), half = qb_text_pixels(name, QB_SMALL) / 2 + 5;
         if (tick->kind != QB_TICK || x + half > free_until)
             continue;
         const double centre = fmin(x, right - half + 5);
         qb_canvas_text(canvas, centre, plot->frame.bottom + 14, QB_CENTRED, QB_SMALL, QB_INK, name);
-        QB_ROW(canvas, "Strokes", 1, x, plot->frame.bottom, 0, 4);
+        QB_ROW(canvas, QB_STROKES, 1, x, plot->frame.bottom, 0, 4);
         free_until = centre - half;
     }
 }
@@ -92,8 +91,8 @@ static void write_ratios(struct qb_canvas *canvas, const struct plot *plot, doub
                          bool is_stacked)
 {
     double free_until = INFINITY;
-    for (size_t i = plot->panel->marks.count; i-- > 0;) {
-        const struct qb_mark *ratio = qb_mark_at(plot->panel, i);
+    for (size_t i = plot->panel->marks->len; i-- > 0;) {
+        const struct qb_mark *ratio = plot->panel->marks->pdata[i];
         const double x = across(plot, ratio->x);
         char lines[3][48] = {"", "", ""};
         snprintf(lines[0], sizeof *lines, "%.2fx", ratio->y);
@@ -119,15 +118,15 @@ static void draw_point(struct qb_canvas *canvas, const struct plot *plot, struct
 {
     const double x = across(plot, point->x), y = down(plot, point->y);
     const double radius = point->ringed ? 2 * DOT : DOT;
-    QB_ROW(canvas, "Points", canvas->panel, point->x, point->y, point->hollow ? 2 : 1,
+    QB_ROW(canvas, QB_POINTS, canvas->panel, point->x, point->y, point->hollow ? 2 : 1,
            qb_colour(point->colour));
     if (point->ringed)
-        QB_ROW(canvas, "Points", canvas->panel, point->x, point->y, 3, qb_colour(QB_INK));
+        QB_ROW(canvas, QB_POINTS, canvas->panel, point->x, point->y, 3, qb_colour(QB_INK));
     qb_avoid_box(crowd, (struct qb_box){x - radius, y - radius, x + radius, y + radius},
                  POINT_WEIGHT);
     if (point->low < point->high) {
-        QB_ROW(canvas, "Whiskers", canvas->panel, point->x, point->low, point->high,
-               qb_colour(point->colour));
+        QB_ROW(canvas, QB_WHISKERS, canvas->panel, point->x, point->low, 0,
+               point->high - point->low, qb_colour(point->colour));
         qb_avoid_line(crowd, x, down(plot, point->low), x, down(plot, point->high));
     }
 }
@@ -143,13 +142,12 @@ static struct qb_mark end_of(const struct plot *plot, struct qb_mark mark, bool 
 static void draw_marks(struct qb_canvas *canvas, const struct plot *plot, struct qb_crowd *crowd)
 {
     struct qb_mark from = {0};
-    for (size_t i = 0; i < plot->panel->marks.count; i++) {
-        const struct qb_mark *mark = qb_mark_at(plot->panel, i);
+    FOR_EACH_IN(const struct qb_mark *, mark, plot->panel->marks) {
         if (mark->kind == QB_POINT)
             draw_point(canvas, plot, crowd, mark);
         if (mark->kind != QB_CORNER && mark->kind != QB_GUIDE)
             continue;
-        const char *block = mark->kind == QB_GUIDE ? "Guides" : "Lines";
+        const enum qb_data block = mark->kind == QB_GUIDE ? QB_GUIDES : QB_LINES;
         const struct qb_mark to = end_of(plot, *mark, true);
         if (mark->starts || from.kind != mark->kind) {
             from = end_of(plot, *mark, false);
@@ -167,8 +165,8 @@ static void draw_marks(struct qb_canvas *canvas, const struct plot *plot, struct
 static void draw_labels(struct qb_canvas *canvas, const struct plot *plot, struct qb_crowd *crowd)
 {
     for (int ringed = true; ringed >= 0; ringed--) {
-        for (size_t i = 0; i < plot->panel->marks.count; i++) {
-            const struct qb_mark mark = end_of(plot, *qb_mark_at(plot->panel, i), false);
+        FOR_EACH_IN(const struct qb_mark *, given, plot->panel->marks) {
+            const struct qb_mark mark = end_of(plot, *given, false);
             if (is_drawn(&mark) && mark.label && mark.ringed == ringed)
                 qb_place_label(canvas, crowd, &mark, across(plot, mark.x), down(plot, mark.y));
         }
@@ -179,11 +177,10 @@ double qb_draw_points(struct qb_canvas *canvas, const struct qb_panel *panel, st
 {
     double margin = 0;
     size_t labels = 0;
-    for (size_t i = 0; i < panel->marks.count; i++) {
-        const struct qb_mark *mark = qb_mark_at(panel, i);
+    FOR_EACH_IN(const struct qb_mark *, mark, panel->marks) {
         labels += is_drawn(mark) && mark->label;
         if (mark->in_margin)
-            margin = fmax(margin, qb_text_pixels(json_string_value(mark->label), QB_SMALL) + 8);
+            margin = fmax(margin, qb_text_pixels(mark->label, QB_SMALL) + 8);
     }
     struct plot plot = {.panel = panel, .frame = area};
     choose_ranges(&plot);
@@ -193,9 +190,9 @@ double qb_draw_points(struct qb_canvas *canvas, const struct qb_panel *panel, st
     const bool is_stacked = ratios && across(&plot, 1) - across(&plot, 0) < 62;
     plot.frame.top += QB_LINE_HEIGHT + (!ratios ? 8 : is_stacked ? 46 : 33);
     plot.frame.bottom = plot.frame.top + (labels > MANY_LABELS ? CROWDED_HEIGHT : PLOT_HEIGHT);
-    QB_ROW(canvas, "Frames", canvas->panel, plot.frame.left, plot.frame.top, plot.frame.right,
+    QB_ROW(canvas, QB_FRAMES, canvas->panel, plot.frame.left, plot.frame.top, plot.frame.right,
            plot.frame.bottom, plot.x.low, plot.x.high, plot.y.low, plot.y.high, panel->log_x,
-           panel->log_y, count_marks(panel, QB_TICK) > 0);
+           panel->log_y, count_marks(panel, QB_TICK) ? QB_Y_AXIS : QB_BOTH_AXES);
 
     qb_canvas_text(canvas, area.left, area.top + 7, QB_FROM_LEFT, QB_SMALL, QB_FAINT,
                    panel->y_label);
@@ -203,9 +200,9 @@ double qb_draw_points(struct qb_canvas *canvas, const struct qb_panel *panel, st
                    QB_CENTRED, QB_SMALL, QB_FAINT, panel->x_label);
     write_ticks(canvas, &plot, area.right);
     write_ratios(canvas, &plot, area.top + QB_LINE_HEIGHT, is_stacked);
-    struct qb_crowd crowd = {.bounds = plot.frame};
+    struct qb_crowd crowd = {plot.frame, g_array_new(false, false, sizeof(struct qb_obstacle))};
     draw_marks(canvas, &plot, &crowd);
     draw_labels(canvas, &plot, &crowd);
-    list_free(&crowd.obstacles);
+    g_array_unref(crowd.obstacles);
     return plot.frame.bottom + 38 - area.top;
 }

@@ -1,10 +1,12 @@
 /* A chart: panels of points, lines or bars, each named where it stands. It is built once, and can
- * be drawn at any width. */
+ * be drawn at any width. It owns none of its texts, which are UTF-8 or NULL. */
 #ifndef QB_PLOTS_CHART_H
 #define QB_PLOTS_CHART_H
 
-#include "bench/base/list.h"
-#include "plots/results.h"
+#include <stdbool.h>
+
+#include "bench/base/each.h"
+#include "kernels/error.h"
 
 /* Colours from 0 up tell series apart, and repeat after seven. */
 enum { QB_INK = -1, QB_FAINT = -2, QB_ALARM = -3 };
@@ -22,60 +24,48 @@ struct qb_mark {
     enum qb_mark_kind kind;
     double x, y, low, high; /* a whisker is drawn if low < high */
     int colour;
-    bool starts;      /* a new line, or a new group of bars */
-    bool hollow;      /* a figure with a flaw, which its label or a note names */
-    bool ringed;      /* the point that matters */
-    bool in_margin;   /* its label stands to the right of the panel, as at the end of a line */
-    json_t *label;    /* or NULL */
-    json_t *names[2]; /* of a bar's group and of the bar, or NULL */
+    bool starts;    /* a new line, or a new group of bars */
+    bool hollow;    /* a figure with a flaw, which its label or a note names */
+    bool ringed;    /* the point that matters */
+    bool in_margin; /* its label stands to the right of the panel, as at the end of a line */
+    const char *label;
+    const char *group, *name; /* of a bar */
 };
 
 struct qb_panel {
-    json_t *title;
-    const char *x_label, *y_label; /* or NULL */
+    const char *title;
+    const char *x_label, *y_label; /* bars have an axis only if they have an `x_label` */
     bool log_x, log_y;
     bool alone; /* in its row */
-    struct list marks;
+    GPtrArray *marks;
 };
 
-/* Starts zeroed. One without panels has nothing to show. */
 struct qb_chart {
-    json_t *title, *notes;
-    struct list panels;
+    const char *title;
+    GPtrArray *notes, *panels;
 };
 
-/* A text for a chart, cut with an ellipsis to `limit` characters. The functions below take such
- * texts over. */
-json_t *qb_label(size_t limit, const char *format, ...) QB_PRINTF(2, 3);
+/* The text, cut with an ellipsis to `limit` columns. */
+const char *qb_shorten(const char *text, size_t limit);
 enum { QB_NAME_LIMIT = 24, QB_LABEL_LIMIT = 48, QB_NOTE_LIMIT = 240 };
 
-/* Sets the title, and notes on the model, the CPU and how to read the chart. */
-void qb_chart_begin(struct qb_chart *chart, const struct qb_results *results, const char *title,
-                    const char *reading);
-void qb_chart_note(struct qb_chart *chart, json_t *note);
+struct qb_chart qb_chart_new(void);
+void qb_chart_free(struct qb_chart *chart);
+/* Unless it has that note already. */
+void qb_chart_note(struct qb_chart *chart, const char *note);
+/* A panel that gets no marks is not drawn. */
 struct qb_panel *qb_add_panel(struct qb_chart *chart, struct qb_panel panel);
 /* Drops a mark that cannot be drawn, such as one at NaN. */
 void qb_add_mark(struct qb_panel *panel, struct qb_mark mark);
 /* A dashed line across the panel: at `y`, or if that is NaN at `x`. It comes after any bars. */
-void qb_add_limit(struct qb_panel *panel, double x, double y, json_t *label);
-/* For a panel that no chart took. */
-void qb_panel_free(struct qb_panel *panel);
-void qb_chart_free(struct qb_chart *chart);
-
-static inline struct qb_mark *qb_mark_at(const struct qb_panel *panel, size_t index)
-{
-    return panel->marks.items[index];
-}
-
-/* A mark at the median, with a whisker over the spread. */
-static inline struct qb_mark qb_spread_mark(enum qb_mark_kind kind, double x, struct qb_spread y)
-{
-    return (struct qb_mark){.kind = kind, .x = x, .y = y.median, .low = y.low, .high = y.high};
-}
+void qb_add_limit(struct qb_panel *panel, double x, double y, const char *label);
+bool qb_chart_is_empty(const struct qb_chart *chart);
 
 /* Pixels. A wide chart has two panels in a row, and a narrow one fits a phone. */
 enum qb_chart_width { QB_NARROW = 400, QB_WIDE = 920 };
 
+/* Whether gnuplot is on the PATH. */
+bool qb_can_draw(void);
 /* The SVG, to be freed, or NULL. */
 char *qb_chart_draw(const struct qb_chart *chart, enum qb_chart_width width,
                     struct qb_error *error);

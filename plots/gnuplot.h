@@ -2,16 +2,11 @@
 #ifndef QB_PLOTS_GNUPLOT_H
 #define QB_PLOTS_GNUPLOT_H
 
-#include <jansson.h>
+#include "plots/chart.h"
 
-#include "kernels/error.h"
-
-/* Whether gnuplot is on the PATH. */
-bool qb_gnuplot_found(void);
-
-/* Each member of `variables` becomes a gnuplot variable: a number (null is NaN), a string, an array
- * of those, or a data block for an array of arrays of numbers. Arrays must not be empty. Strings
- * stay text, whatever they hold. Returns the SVG, to be freed, or NULL. */
-char *qb_gnuplot(const char *script, json_t *variables, struct qb_error *error);
+/* Adds an array of strings to a script. They stay text, whatever they hold. */
+void qb_gnuplot_define(GString *script, const char *name, const GPtrArray *texts);
+/* Returns the script's output, to be freed, or NULL. */
+char *qb_gnuplot(const GString *script, struct qb_error *error);
 
 #endif

@@ -47,14 +47,71 @@ static void the_heap_may_not_grow(void **unused)
                   0);
 }
 
+static void every_model_of_a_run_is_compared(void **unused)
+{
+    (void)unused;
+    const struct sample_run first = {.thread_counts = 1}, second = {1, .model = "b.gguf"};
+    const char *old = write_sample_run("two", first), *new = write_sample_run("grown", first);
+    write_sample_run("two/model-2", second);
+    struct run run = RUN("quantbench", "compare", old, new);
+    assert_status(run, 1);
+    assert_contains(run.out, "b.gguf: every case  vanished");
+    write_sample_run("grown/model-2", second);
+    assert_status(RUN("quantbench", "compare", old, new), 0);
+    write_sample_run("grown/model-2", (struct sample_run){1, .model = "b.gguf", .heap_growth = 2});
+    run = RUN("quantbench", "compare", old, new);
+    assert_status(run, 1);
+    assert_contains(run.out, "b.gguf: load/native/f32");
+}
+
+/* Of a 100 MiB model. `changes` replace its keys, and then those of its context. */
+static const char *profile_with(const char *name, const char *changes, const char *context)
+{
+    json_t *file =
+        parse_json("{\"context\": {\"quantbench_format\": \"1\", \"model_fingerprint\": \"a\"},"
+                   "\"benchmarks\": [{\"run_name\": \"load/profile/mine\", \"gate\": \"unchecked\","
+                   "\"floor_bytes\": 1e8, \"peak_ratio\": 0.01, \"peak_rss_ratio\": 0.3}]}");
+    json_object_update(json_array_get(json_object_get(file, "benchmarks"), 0), parse_json(changes));
+    json_object_update(json_object_get(file, "context"), parse_json(context));
+    assert_int_equal(json_dump_file(file, scratch_path(name), 0), 0);
+    return scratch_path(name);
+}
+
+static void what_could_not_be_compared_has_not_passed(void **unused)
+{
+    (void)unused;
+    static const struct {
+        const char *changes, *context;
+        int status, status_if_old;
+        const char *cause;
+    } cases[] = {
+        {"{\"peak_rss_ratio\": 0.31}", "{}", 0, 0, "No regression"},
+        {"{\"peak_rss_ratio\": 0.9}", "{}", 1, 0, "peak_rss_ratio grew from 0.300 to 0.900"},
+        {"{\"peak_ratio\": null}", "{}", 2, 2, "peak_ratio is no longer measured"},
+        {"{\"peak_ratio\": \"3\"}", "{}", 2, 2, "not a number"},
+        {"{\"warning\": \"static\", \"peak_ratio\": 0}", "{}", 2, 2, "its heap is incomplete"},
+        {"{\"ended_by\": \"timeout\", \"peak_ratio\": 0}", "{}", 2, 2, "it timed out"},
+        {"{\"ended_by\": \"timeout\", \"peak_ratio\": 1}", "{}", 1, 0, "peak_ratio grew"},
+        {"{\"ended_by\": \"signal\"}", "{\"interrupted\": \"true\"}", 2, 2, "cut short"},
+        {"{\"peak_ratio\": 3}", "{\"model_fingerprint\": \"b\"}", 2, 2, "the models differ"},
+    };
+    const char *plain = profile_with("plain.json", "{}", "{}");
+    for (size_t i = 0; i < QB_COUNT(cases); i++) {
+        const char *changed = profile_with("changed.json", cases[i].changes, cases[i].context);
+        const struct run run = RUN("quantbench", "compare", plain, changed);
+        assert_status(run, cases[i].status);
+        assert_contains(format_text("%s%s", run.out, run.err), cases[i].cause);
+        assert_status(RUN("quantbench", "compare", changed, plain), cases[i].status_if_old);
+    }
+}
+
 static void stored_times_advise_unless_there_is_a_limit(void **unused)
 {
     (void)unused;
-    const struct sample_run slower = {.slowdown = 0.2, .model = "other.gguf"};
+    const struct sample_run slower = {.slowdown = 0.2};
     struct run run = compare_with(slower, NULL);
     assert_status(run, 0);
     assert_contains(run.out, "slower by 20%");
-    assert_contains(run.out, "Warning: the models' names differ: 'sample.gguf', then 'other.gguf'");
     assert_status(compare_with(slower, "--max-slowdown=0.1"), 1);
     assert_status(compare_with(slower, "--max-slowdown=10%"), 1);
     assert_status(compare_with(slower, "--max-slowdown=25%"), 0);
@@ -149,6 +206,11 @@ static void builds_that_go_wrong_late_are_caught(void **unused)
     assert_status(run, 1);
     assert_contains(run.out, "NEW passed at first, but not in round 3: element 7 is off");
     assert_contains(read_file(scratch_path("calls"), NULL), "filter=^(gemm/native/Q4_0/");
+    run =
+        RUN("quantbench", "compare", fake_build("late-old", same, "[ $n = 3 ]", wrong),
+            fake_build("steady", same, "[ -z \"$QUANTBENCH_TUNING\" ]", wrong), "--programs=gemm");
+    assert_status(run, 0);
+    assert_contains(run.out, "OLD passed at first, but not in round 3: element 7 is off");
 
     assert_refused(race(fake_build("broken", same, "echo no such type; exit 2", same)),
                    "failed: no such type");
@@ -173,6 +235,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rejections_and_vanished_cases_fail),
         cmocka_unit_test(the_heap_may_not_grow),
+        cmocka_unit_test(every_model_of_a_run_is_compared),
+        cmocka_unit_test(what_could_not_be_compared_has_not_passed),
         cmocka_unit_test(stored_times_advise_unless_there_is_a_limit),
         cmocka_unit_test(another_kernel_or_page_setting_gives_a_warning),
         cmocka_unit_test(a_resaved_file_gives_the_same_answer),

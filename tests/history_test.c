@@ -2,8 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/report/report.h"
 #include "tests/support/sample_run.h"
+
+enum { MAX_RUNS = 2000 }; /* as the manual says */
 
 struct load {
     double heap, rss; /* over a floor of 100 MiB */
@@ -97,9 +98,8 @@ static void many_runs_of_one_commit_get_a_row_each_up_to_the_limit(void **unused
     scratch_directory("same");
     const char *path = write_load("same", 0, (struct load){.heap = 1, .rss = 1}),
                *out = scratch_path("same/out");
-    const char *words[REPORT_MAX_RUNS + 7] = {"PATH=/nonexistent", "quantbench", "report", "-o",
-                                              out};
-    for (size_t i = 0; i <= REPORT_MAX_RUNS; i++)
+    const char *words[MAX_RUNS + 7] = {"PATH=/nonexistent", "quantbench", "report", "-o", out};
+    for (size_t i = 0; i <= MAX_RUNS; i++)
         words[5 + i] = path;
     assert_refused(run_program(words), "at most 2000 runs");
     words[5 + 101] = NULL;

@@ -248,7 +248,7 @@ static void the_files_of_a_stored_run_are_known(void **state)
 {
     (void)state;
     assert_true(output_is_ours("results/reference/load.json", OUTPUT_RESULTS));
-    assert_true(output_is_ours("tests/data/format-1/load.json", OUTPUT_RESULTS));
+    assert_true(output_is_ours("tests/data/stored/610e389/load.json", OUTPUT_RESULTS));
     assert_true(output_is_ours("results/reference/summary.md", OUTPUT_SUMMARY));
     assert_true(output_is_ours("results/reference/report.html", OUTPUT_PAGE));
     assert_true(output_is_ours("results/reference/roofline.svg", OUTPUT_PLOT));

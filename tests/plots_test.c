@@ -2,12 +2,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "bench/report/sections.h"
+#include "bench/results/series.h"
 #include "plots/canvas.h"
-#include "plots/figures.h"
-#include "plots/series.h"
+#include "plots/gnuplot.h"
+#define run ran
 #include "tests/support/sample_run.h"
+#undef run
 
-static struct run summarize(const char *path)
+static struct ran summarize(const char *path)
 {
     return RUN("PATH=/nonexistent", "quantbench", "report", path);
 }
@@ -17,18 +20,20 @@ static void figures_are_those_of_the_files(void **unused)
     (void)unused;
     const char *folder =
         write_sample_run("good", (struct sample_run){.thread_counts = 2, .peer = "ggml"});
-    struct run run = RUN("quantbench", "report", folder);
+    struct ran run = RUN("quantbench", "report", folder);
     assert_status(run, 0);
     IN_ORDER(file_in(folder, "summary.md"), ": 122 passed, 0 rejected, 0 skipped",
-             "| f16 | 3 | 1.00000 | 40.0 (2) |", "| int8 | 3 | 0.99950 | 30.0 (1) | recommended |",
-             "Fastest that qualifies for generation: int8 on 1 thread\n",
+             "| f16 | 3 | 1.00000 | 40.0 (2) |", "| int8 | 3 | 0.99950 | 60.0 (2) | recommended |",
+             "Fastest that qualifies for generation: int8 on 2 threads, 60.0 tokens/s",
              "| 1.002 | 1.102 | not measured |", "copy (baseline)",
              "| 2 | 1 | 20.0 | 10.0 | 2.00x \\[2.00, 2.00\\] |", "| 2 | 2 | 200.0 | 100.0 | 2.00x",
              "| ggml | 512 tokens, hot cache | 2.00x");
-    for (size_t i = 0; i < QB_FIGURE_COUNT; i++) {
-        assert_contains(file_in(folder, "report.html"), qb_figures[i].file);
-        assert_contains(file_in(folder, qb_figures[i].file), "sample.gguf on Test CPU");
-        assert_contains(file_in(folder, qb_figures[i].file), "</svg>");
+    const char *const plots[SAMPLE_PLOTS] = {"int8-vs-f16.svg",        "speed-vs-accuracy.svg",
+                                             "throughput-by-type.svg", "roofline.svg",
+                                             "heap-ratio.svg",         "heap-over-time.svg"};
+    for (size_t i = 0; i < SAMPLE_PLOTS; i++) {
+        assert_contains(file_in(folder, "report.html"), plots[i]);
+        IN_ORDER(file_in(folder, plots[i]), "sample.gguf on Test CPU", "</svg>");
     }
     assert_int_equal(count_of(file_in(folder, "int8-vs-f16.svg"), ">2.00x<"), 4);
     assert_int_equal(count_of(file_in(folder, "int8-vs-f16.svg"), ">1.50\u20131.50<"), 2);
@@ -46,7 +51,7 @@ static void one_rejected_case_takes_its_bar_away(void **unused)
     const char *folder =
         write_sample_run("rejected", (struct sample_run){.thread_counts = 1,
                                                          .rejected = "Q8_0/act:int8/M:512/N:2048"});
-    struct run run = RUN("quantbench", "report", folder);
+    struct ran run = RUN("quantbench", "report", folder);
     assert_status(run, 1);
     assert_contains(file_in(folder, "summary.md"), "| REJECTED | 50.0 | not measured");
     assert_contains(unwrapped(run.out), "element 7 is off");
@@ -61,24 +66,23 @@ static void one_rejected_case_takes_its_bar_away(void **unused)
     assert_lacks(file_in(folder, "heap-ratio.svg"), ">2.10<");
 }
 
-static struct qb_results read_sample(const char *folder, const char *file)
+static struct run *read_sample(const char *folder, const char *file)
 {
-    struct qb_results results = {0};
-    struct qb_error error;
-    assert_true(qb_results_read(&results, format_text("%s/%s", folder, file), &error));
-    return results;
+    struct run *run = run_from_file(format_text("%s/%s", folder, file), &(struct qb_error){""});
+    assert_non_null(run);
+    return run;
 }
 
-/* Frees the results. */
-static const char *draw(qb_plotter *plot, struct qb_results results, enum qb_chart_width width)
+/* Frees the run. */
+static const char *draw(report_plotter *plot, struct run *run, enum qb_chart_width width)
 {
-    struct qb_chart chart = {0};
+    struct qb_chart chart = qb_chart_new();
     struct qb_error error = {""};
-    plot(&chart, &results);
+    plot(&chart, run);
     char *svg = qb_chart_draw(&chart, width, &error);
     assert_string_equal(error.message, "");
     qb_chart_free(&chart);
-    qb_results_free(&results);
+    run_free(run);
     return keep_until_exit(svg, free);
 }
 
@@ -87,7 +91,7 @@ static void only_the_models_own_work_gets_a_panel(void **unused)
     (void)unused;
     const char *folder =
         write_sample_run("control", (struct sample_run){.thread_counts = 1, .f16_control = true});
-    const char *svg = draw(qb_throughput_by_type, read_sample(folder, "gemm.json"), QB_WIDE);
+    const char *svg = draw(plot_throughput_by_type, read_sample(folder, "gemm.json"), QB_WIDE);
     assert_contains(svg, "512 tokens");
     assert_lacks(svg, "64 tokens");
 }
@@ -100,14 +104,14 @@ static void every_runtime_and_thread_count_has_its_speedup(void **unused)
         const char *folder =
             write_sample_run(format_text("sweep-%d", sweeps[i]),
                              (struct sample_run){.thread_counts = sweeps[i], .runtime_file = "m"});
-        const char *svg = draw(qb_int8_against_f16, read_sample(folder, "model.json"), QB_NARROW);
+        const char *svg = draw(plot_int8_against_f16, read_sample(folder, "model.json"), QB_NARROW);
         IN_ORDER(svg, ">llama.cpp: generation<", ">llama.cpp+native: generation<",
                  ">native: generation<");
         assert_int_equal(count_of(svg, ">1.50x<"), 3 * sweeps[i]);
         assert_int_equal(count_of(svg, ">1.50\u2013"), 3 * sweeps[i]);
         assert_int_equal(count_of(svg, ">int8<"), 3);
     }
-    const char *svg = draw(qb_speed_against_accuracy,
+    const char *svg = draw(plot_speed_against_accuracy,
                            read_sample(scratch_path("sweep-2"), "model.json"), QB_WIDE);
     assert_int_equal(count_of(svg, ">q4_0, too inaccurate<"), 2);
     assert_int_equal(count_of(svg, ">f32, does not fit<"), 2);
@@ -123,20 +127,19 @@ static void add_product(json_t *rows, const char *type, int m, int n)
                                           "read_bytes_per_second", 2e10, "f32_peak_flops", 1e11));
 }
 
-static struct qb_results results_of(json_t *rows)
+static struct run *results_of(json_t *rows)
 {
-    struct qb_results results = {0};
-    struct qb_error error;
-    assert_true(qb_results_add(
-        &results, json_pack("{s{ss}so}", "context", "quantbench_format", "1", "benchmarks", rows),
-        &error));
-    return results;
+    json_t *file = json_pack("{s{ss}so}", "context", "quantbench_format", "1", "benchmarks", rows);
+    struct run *run = run_from_json(file, &(struct qb_error){""});
+    assert_non_null(run);
+    json_decref(file);
+    return run;
 }
 
 static void one_case_is_enough_for_a_plot(void **unused)
 {
     (void)unused;
-    qb_plotter *const plots[] = {qb_roofline, qb_throughput_by_type};
+    report_plotter *const plots[] = {plot_roofline, plot_throughput_by_type};
     for (size_t i = 0; i < QB_COUNT(plots); i++) {
         json_t *rows = json_array();
         add_product(rows, "Q4_K", 1, 1000);
@@ -151,56 +154,61 @@ static void bars_without_a_shape_in_common_are_left_out(void **unused)
     add_product(rows, "Q2_K", 1, 3000);
     add_product(rows, "Q4_K", 1, 1000);
     add_product(rows, "Q6_K", 1, 1000);
-    const char *svg = draw(qb_throughput_by_type, results_of(rows), QB_WIDE);
+    const char *svg = draw(plot_throughput_by_type, results_of(rows), QB_WIDE);
     assert_contains(svg, "1000 x 1000");
     IN_ORDER(svg, ">Q4_K<", ">Q6_K<");
     assert_contains(svg, "are left");
     assert_lacks(svg, "Q2_K");
 }
 
-/* This is what keeps a report's time linear. */
-static void a_query_looks_only_at_its_own_cases(void **unused)
+static void every_shape_counts(void **unused)
 {
     (void)unused;
     json_t *rows = json_array();
-    for (int i = 0; i < 5200; i++)
-        add_product(rows, i % 2 ? "Q8_0" : "F16", 1 + i / 2 % 26, 1 + i / 52);
-    struct qb_results results = results_of(rows);
-    struct qb_matches matches =
-        qb_matches_of(&results, (struct qb_query){.type = "F16", .m = 7, .n = 90});
-    assert_int_equal(json_array_size(matches.selection), 1);
-    assert_string_equal(qb_next_match(&matches)->name, "gemm/native/F16/M:7/N:90");
-    assert_null(qb_next_match(&matches));
-    assert_int_equal(json_array_size(qb_matches_of(&results, (struct qb_query){.m = 7}).selection),
-                     200);
-    qb_results_free(&results);
+    for (int i = 0; i < 600; i++)
+        add_product(rows, i % 2 ? "Q8_0" : "F16", 1, 1 + i / 2);
+    assert_contains(draw(plot_throughput_by_type, results_of(rows), QB_WIDE), "300 shapes");
+}
+
+static void a_long_text_takes_short_lines_and_stays_whole(void **unused)
+{
+    (void)unused;
+    g_autoptr(GString) text = g_string_new(NULL), script = g_string_new(NULL);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    for (int i = 0; i < 300; i++)
+        g_string_append(text, "\u6a21\u578b1");
+    g_ptr_array_add(texts, text->str);
+    qb_gnuplot_define(script, "Texts", texts);
+    for (const char *line = script->str; *line; line += strcspn(line, "\n") + 1)
+        assert_in_range(strcspn(line, "\n"), 0, 1000);
+    g_string_append(script, "set print '-'\nprint Texts[1]\n");
+    g_autofree char *printed = qb_gnuplot(script, &(struct qb_error){""});
+    assert_string_equal(g_strchomp(printed), text->str);
 }
 
 static void crowded_labels_do_not_cover_each_other(void **unused)
 {
     (void)unused;
     enum { LABELS = 8 };
-    struct qb_canvas canvas = {.variables =
-                                   json_pack("{s[] s[] s[]}", "Texts", "Places", "Strokes")};
-    struct qb_crowd crowd = {.bounds = {0, 0, 300, 200}};
-    const struct qb_mark mark = {.label = json_string("as-stored")};
+    g_autoptr(GString) places = g_string_new(NULL), strokes = g_string_new(NULL);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    g_autoptr(GArray) obstacles = g_array_new(false, false, sizeof(struct qb_obstacle));
+    struct qb_canvas canvas = {{[QB_PLACES] = places, [QB_STROKES] = strokes}, .texts = texts};
+    struct qb_crowd crowd = {{0, 0, 300, 200}, obstacles};
     for (int i = 0; i < LABELS; i++)
-        qb_place_label(&canvas, &crowd, &mark, 10, 190);
-    const json_t *places = json_object_get(canvas.variables, "Places");
-    assert_int_equal(json_array_size(places), LABELS);
+        qb_place_label(&canvas, &crowd, &(struct qb_mark){.label = "as-stored"}, 10, 190);
+    assert_int_equal(texts->len, LABELS);
     double left[LABELS], y[LABELS];
     const double width = qb_text_pixels("as-stored", QB_SMALL);
-    for (size_t i = 0; i < LABELS; i++) {
-        double anchor;
-        json_unpack(json_array_get(places, i), "[fff]", &left[i], &y[i], &anchor);
-        left[i] -= width * (anchor - QB_FROM_LEFT) / 2;
+    char *row = places->str;
+    for (size_t i = 0; i < LABELS; i++, row = strchr(row, '\n')) {
+        left[i] = strtod(row, &row);
+        y[i] = strtod(row, &row);
+        left[i] -= width * (strtod(row, &row) - QB_FROM_LEFT) / 2;
         assert_true(left[i] >= 0 && y[i] <= 195);
         for (size_t j = 0; j < i; j++)
             assert_true(fabs(left[i] - left[j]) >= width || fabs(y[i] - y[j]) >= 11);
     }
-    list_free(&crowd.obstacles);
-    json_decref(mark.label);
-    json_decref(canvas.variables);
 }
 
 static void names_stay_text(void **unused)
@@ -210,7 +218,7 @@ static void names_stay_text(void **unused)
     const char *model = format_text("'\"%%s_@<script>\u00e9\033\n`touch %s`\\", trap);
     const char *folder = write_sample_run(
         "hostile", (struct sample_run){.thread_counts = 1, .model = model, .peer = "`false`\";%n"});
-    struct run run = RUN("quantbench", "report", folder);
+    struct ran run = RUN("quantbench", "report", folder);
     assert_status(run, 0);
     assert_false(file_exists(trap));
     assert_lacks(run.out, "\033");
@@ -239,7 +247,7 @@ static void encodings_give_the_same_answer_even_without_gnuplot(void **unused)
     (void)unused;
     const char *path = format_text(
         "%s/gemm.json", write_sample_run("saved", (struct sample_run){.thread_counts = 1}));
-    struct run plain = summarize(path);
+    struct ran plain = summarize(path);
     assert_status(plain, 0);
     assert_contains(plain.out, "2.00x");
     assert_contains(plain.out, "gnuplot is missing");
@@ -263,6 +271,8 @@ static void bad_files_are_refused_with_the_cause(void **unused)
         {FILE_OF("1", "{\"run_name\": \"gemm/a\", \"real_time\": 1}"), "row 1 lacks"},
         {FILE_OF("1", "{\"run_name\": \"gemm/a\", \"gate\": \"passed\", \"real_time\": 1}"),
          "time_unit"},
+        {FILE_OF("1", "{\"run_name\": \"load/a\", \"gate\": \"unchecked\", \"peak_ratio\": \"3\"}"),
+         "\"peak_ratio\" that is not a number"},
     };
     for (size_t i = 0; i < QB_COUNT(files); i++)
         assert_refused(summarize(scratch_text("bad.json", files[i][0])), files[i][1]);
@@ -277,13 +287,11 @@ static void bad_files_are_refused_with_the_cause(void **unused)
 static void an_outlier_does_not_change_the_size_of_the_weights(void **unused)
 {
     (void)unused;
-    struct qb_results results = {0};
-    struct qb_error error;
-    const char *path =
-        scratch_text("outlier.json", FILE_OF("1", ROUND("1", "64") "," ROUND("32", "2")));
-    assert_true(qb_results_read(&results, path, &error));
-    assert_true(qb_series_of(&results, (struct qb_query){0}, NULL).weight_bytes == 64);
-    qb_results_free(&results);
+    scratch_text("outlier.json", FILE_OF("1", ROUND("1", "64") "," ROUND("32", "2")));
+    struct run *run = read_sample(scratch_path("."), "outlier.json");
+    g_autoptr(GPtrArray) shapes = values_of(run->results, BY_SHAPE);
+    assert_true(series_of(run->results, shapes).weight_bytes == 64);
+    run_free(run);
 }
 
 int main(void)
@@ -295,7 +303,8 @@ int main(void)
         cmocka_unit_test(every_runtime_and_thread_count_has_its_speedup),
         cmocka_unit_test(one_case_is_enough_for_a_plot),
         cmocka_unit_test(bars_without_a_shape_in_common_are_left_out),
-        cmocka_unit_test(a_query_looks_only_at_its_own_cases),
+        cmocka_unit_test(every_shape_counts),
+        cmocka_unit_test(a_long_text_takes_short_lines_and_stays_whole),
         cmocka_unit_test(crowded_labels_do_not_cover_each_other),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(an_outlier_does_not_change_the_size_of_the_weights),

@@ -1,7 +1,6 @@
 /* quantbench report: report.html and summary.md, of one run and of several. */
 #include <string.h>
 
-#include "plots/figures.h"
 #include "tests/support/sample_run.h"
 
 static void assert_fits_the_screen(const char *text)
@@ -38,9 +37,9 @@ static void answers_come_first_and_the_page_stands_alone(void **unused)
              "<tr class=\"marked\"><td>llama.cpp/q4_0", "too inaccurate",
              "<tr class=\"marked\"><td>llama.cpp/f32", "does not fit", "Test CPU", "</html>");
     assert_int_equal(count_of(page, "<details>"), count_of(page, "</details>"));
-    assert_int_equal(count_of(page, " src=\""), QB_FIGURE_COUNT);
-    assert_int_equal(count_of(page, " src=\"data:image/svg+xml,"), QB_FIGURE_COUNT);
-    assert_int_equal(count_of(page, " srcset=\"data:image/svg+xml,"), QB_FIGURE_COUNT);
+    assert_int_equal(count_of(page, " src=\""), SAMPLE_PLOTS);
+    assert_int_equal(count_of(page, " src=\"data:image/svg+xml,"), SAMPLE_PLOTS);
+    assert_int_equal(count_of(page, " srcset=\"data:image/svg+xml,"), SAMPLE_PLOTS);
     assert_lacks(page, "href=\"");
     assert_lacks(page, "<details open");
     IN_ORDER(summary, "| packed | 0.200 | 0.300 |", "| CPU | Test CPU |");
@@ -139,7 +138,7 @@ static void runs_stand_side_by_side_in_the_order_of_their_dates(void **unused)
              "packed | 0.300 | 0.200 |", "f32 | 1.503 | REJECTED |", "#### 2: early");
     assert_contains(file_in(out, "heap-over-commits.svg"), ">f32 REJECTED<");
     IN_ORDER(file_in(out, "summary.md"), "| aaaa | 0.200 | REJECTED |", "| bbbb | 0.300 | 1.503 |");
-    assert_int_equal(count_of(file_in(out, "report.html"), "<img"), 2 * QB_FIGURE_COUNT + 1);
+    assert_int_equal(count_of(file_in(out, "report.html"), "<img"), 2 * SAMPLE_PLOTS + 1);
     assert_contains(file_in(out, "2-heap-ratio.svg"), ">REJECTED<");
     assert_lacks(file_in(out, "1-heap-ratio.svg"), ">REJECTED<");
 }
@@ -172,26 +171,49 @@ static void a_peer_that_rounds_or_warns_is_flagged(void **unused)
     IN_ORDER(summary, "ik rounds weights again", ": Q4_K to int8\n");
 }
 
-/* These files are never regenerated. */
-static void format_1_still_opens(void **unused)
+static const char *advice_after(const char *name, const char *edit)
 {
-    (void)unused;
-    const char *stored = "tests/data/format-1", *out = scratch_path("format-1");
-    assert_status(RUN("quantbench", "report", stored, "-o", out), 0);
-    IN_ORDER(file_in(out, "summary.md"), "use int8: 173 tokens/s", ": 10 passed",
-             "int8 on 1 thread, 172.6 tokens/s", "| f32 | 1.001 |", "| 186.4 | 101.7 | 1.83x");
-    assert_int_equal(count_entries(out), 2 + 6);
-    assert_status(RUN("quantbench", "compare", stored, stored, "--max-slowdown=0"), 0);
+    const char *folder =
+        write_sample_run(name, (struct sample_run){.thread_counts = 1, .runtime_file = "m.gguf"});
+    const char *path = format_text("%s/model.json", folder);
+    assert_status(RUN("sed", "-i", edit, path), 0);
+    return unwrapped(WITHOUT_GNUPLOT(path).out);
 }
 
-/* These are the released files, byte for byte. Never regenerate them. */
-static void the_released_reference_run_opens_whole(void **unused)
+static void advice_goes_no_further_than_the_measurement(void **unused)
 {
     (void)unused;
-    const char *stored = "results/format-1", *out = scratch_path("released");
-    assert_status(RUN("quantbench", "report", stored, "-o", out), 0);
-    assert_contains(file_in(out, "summary.md"), ": 228 passed");
-    assert_status(RUN("quantbench", "compare", stored, stored, "--max-slowdown=0"), 0);
+    const char *text = advice_after(
+        "quick",
+        "s/\"tokens\": 1,/& \"quality_layers\": 1, \"layers\": 30, \"quality_tokens\": 16,/");
+    IN_ORDER(text, "No verdict on accuracy", "1 of the 30 layers", "the fastest was q4_0");
+    assert_lacks(text, ", use ");
+    assert_lacks(text, "inaccurate");
+
+    text = advice_after("cut", "s/\"cpu_model\"/\"interrupted\": \"true\", &/");
+    IN_ORDER(text, "What to use Interrupted", "use int8");
+
+    text = advice_after("untried", "/run_name.*llama.cpp.\\(int8\\|q4_0\\)/{n;s/passed\"/"
+                                   "skipped\", \"skip_message\": \"no room\"/}");
+    IN_ORDER(text, "In llama.cpp, use f16", "Not tried in llama.cpp: int8 and q4_0 (no room)");
+}
+
+static void a_report_replaces_only_its_own_files(void **unused)
+{
+    (void)unused;
+    const char *folder = write_sample_run("twice", (struct sample_run){.thread_counts = 1});
+    const char *mine = scratch_text("twice/out/mine.svg", "<svg/>"),
+               *out = scratch_path("twice/out");
+    assert_status(RUN("quantbench", "report", scratch_path("twice/gemm.json"), "-o", out), 0);
+    assert_true(file_exists(scratch_path("twice/out/roofline.svg")));
+    assert_status(RUN("quantbench", "report", scratch_path("twice/load.json"), "-o", out), 0);
+    assert_false(file_exists(scratch_path("twice/out/roofline.svg")));
+    assert_true(file_exists(mine));
+
+    const char *notes = scratch_text("twice/summary.md", "My notes");
+    assert_refused(RUN("quantbench", "report", scratch_path("twice/load.json")), "summary.md");
+    assert_string_equal(read_file(notes, NULL), "My notes");
+    assert_int_equal(count_entries(folder), 5);
 }
 
 static void disturbance_stands_beside_the_answers_that_rest_on_it(void **unused)
@@ -216,8 +238,8 @@ int main(void)
         cmocka_unit_test(runs_stand_side_by_side_in_the_order_of_their_dates),
         cmocka_unit_test(files_of_one_run_are_one_run),
         cmocka_unit_test(a_peer_that_rounds_or_warns_is_flagged),
-        cmocka_unit_test(format_1_still_opens),
-        cmocka_unit_test(the_released_reference_run_opens_whole),
+        cmocka_unit_test(advice_goes_no_further_than_the_measurement),
+        cmocka_unit_test(a_report_replaces_only_its_own_files),
         cmocka_unit_test(disturbance_stands_beside_the_answers_that_rest_on_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

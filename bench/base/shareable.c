@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "bench/base/each.h"
+#include "bench/base/interned.h"
+#include "bench/base/text.h"
 
 static GPtrArray *known; /* the longest first, since another may be its end */
 
@@ -28,4 +30,17 @@ const char *shareable(const char *text)
             g_string_replace(shorter, path, basename(path), 0);
     g_autofree char *hidden = g_regex_replace_literal(folders, shorter->str, -1, 0, "", 0, NULL);
     return g_intern_string(hidden);
+}
+
+const char *shareable_restore(const char *command)
+{
+    g_autoptr(GString) whole = g_string_append_c(g_string_new(command), ' ');
+    for (size_t i = 0; known && i < known->len; i++) {
+        g_autofree char *name = text_shell_word(basename(known->pdata[i]));
+        g_autofree char *path = text_shell_word(known->pdata[i]);
+        for (const char *before = " ="; *before; before++)
+            g_string_replace(whole, interned("%c%s ", *before, name),
+                             interned("%c%s ", *before, path), 0);
+    }
+    return g_intern_string(g_strchomp(whole->str));
 }

@@ -6,5 +6,8 @@
 void shareable_learn(const char *path);
 /* The text with a base name for each known or absolute path in it. It lasts until the end. */
 const char *shareable(const char *text);
+/* The reverse for a command, to print it on the terminal: a word that is the base name of a known
+ * path becomes that path. */
+const char *shareable_restore(const char *command);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "bench/base/text.h"
 #include "bench/commands/commands.h"
-#include "bench/host/session.h"
+#include "bench/commands/summary.h"
 #include "bench/report/report.h"
 #include "bench/run/console.h"
 
@@ -42,11 +42,9 @@ static bool only_skipped(const struct bench_step *step, const char *out)
     for (enum measure measure = 0; step->program == RUN_LOAD && measure < MEASURE_COUNT; measure++)
         if (flag_given(budget_flags[measure]))
             return false;
-    struct qb_results results = {0};
-    run_read(&results, out);
-    const bool skipped = results.count && report_count(&results, QB_SKIPPED) == results.count;
-    qb_results_free(&results);
-    return skipped;
+    g_autoptr(GPtrArray) runs = read_runs(&out, 1);
+    const struct run *run = runs->pdata[0];
+    return run->results->len && run_count(run, OUTCOME_SKIPPED) == run->results->len;
 }
 
 /* Returns whether the run can go on. */
@@ -54,19 +52,19 @@ static bool measure(struct bench_plan *plan, struct run_console *console, const 
                     double seconds_left, int *status)
 {
     const struct bench_step *step = &plan->steps[console->step];
-    const struct run_path folder = run_model_folder(gathered, step->model),
-                          out = run_result_path(folder.text, step->program);
+    const char *folder = folder_of_model(gathered, step->model);
+    const char *out = folder_result_file(folder, step->program);
     char share[32];
     snprintf(share, sizeof share, "%.0fs",
              fmax(seconds_left, 0) / (double)(plan->step_count - console->step));
-    run_make_folder(folder.text);
-    g_auto(GStrv) arguments = bench_arguments(plan, step, share, out.text);
+    run_make_folder(folder);
+    g_auto(GStrv) arguments = bench_arguments(plan, step, share, out);
     *status = run_console_step(console, step->program, (const char *const *)arguments);
     if (*status > STATUS_BAD_INPUT)
         return false;
 
     const bool is_intact = sources_are_intact(&plan->sources);
-    if (!is_intact || access(out.text, F_OK) != 0) {
+    if (!is_intact || access(out, F_OK) != 0) {
         if (*status != STATUS_BAD_INPUT && is_intact) /* or else it has said why */
             tell("quantbench-%s wrote no results", run_programs[step->program]);
         else if (*status != STATUS_BAD_INPUT)
@@ -74,23 +72,17 @@ static bool measure(struct bench_plan *plan, struct run_console *console, const 
         *status = STATUS_BAD_INPUT;
         return false;
     }
-    if (*status == STATUS_BAD_INPUT && only_skipped(step, out.text))
+    if (*status == STATUS_BAD_INPUT && only_skipped(step, out))
         *status = STATUS_OK;
     return true;
 }
 
 static int report(const struct bench_plan *plan, const char *folder)
 {
-    struct report_runs runs = {.count = plan->model_count,
-                               .results = allocate(plan->model_count, sizeof *runs.results),
-                               .names = allocate(plan->model_count, sizeof *runs.names)};
-    for (size_t i = 0; i < runs.count; i++) {
-        run_read(&runs.results[i], run_model_folder(folder, i).text);
-        memcpy(runs.names[i], plan->models[i].name, sizeof *runs.names);
-    }
-    const int status = report_write(&runs, folder);
-    report_runs_free(&runs);
-    return status;
+    g_autoptr(GPtrArray) runs = read_runs(&folder, 1);
+    for (size_t i = 0; i < MIN(runs->len, plan->model_count); i++)
+        ((struct run *)runs->pdata[i])->name = plan->models[i].name;
+    return report_write(runs, NULL, folder);
 }
 
 static int run_steps(struct bench_plan *plan, struct run_console *console, const char *command,

@@ -5,9 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench/backends/tuning.h"
 #include "bench/cli/flags.h"
 #include "bench/commands/commands.h"
-#include "bench/compare/compare.h"
+#include "bench/commands/compare_builds.h"
+#include "bench/commands/summary.h"
+#include "bench/report/report.h"
+#include "kernels/cpu.h"
 
 static const double BUILD_SLOWDOWN = 0.07;
 
@@ -30,26 +34,23 @@ static bool is_program(const char *path)
     return read && (memcmp(start, ELFMAG, SELFMAG) == 0 || memcmp(start, "#!", 2) == 0);
 }
 
-/* In an installation, a build folder, its bin/ or a checkout. */
-static bool find_program(const char *build, enum run_program program, struct run_path *path)
+/* In an installation, a build folder, its bin/ or a checkout; or NULL. */
+static const char *find_program(const char *build, enum run_program program)
 {
     static const char *const places[] = {"", "bin/", "build/bin/"};
     for (size_t i = 0; i < QB_COUNT(places); i++) {
-        char name[NAME_MAX];
-        snprintf(name, sizeof name, "%squantbench-%s", places[i], run_programs[program]);
-        *path = run_join(build, name);
-        if (is_program(path->text))
-            return true;
+        const char *path = interned("%s/%squantbench-%s", build, places[i], run_programs[program]);
+        if (is_program(path))
+            return path;
     }
-    return false;
+    return NULL;
 }
 
 static bool is_build(const char *path)
 {
-    struct run_path program;
     if (access(path, F_OK) != 0)
         die("%s: No such file or directory", path);
-    return is_program(path) || find_program(path, RUN_GEMM, &program);
+    return is_program(path) || find_program(path, RUN_GEMM);
 }
 
 /* A small selection, since every round runs it again. A flag of the user's takes the place of one
@@ -76,20 +77,19 @@ static const char *const *default_flags(const char *program)
 static int run_plan(struct comparison *comparison, const struct request *request,
                     enum run_program program)
 {
-    const char *flags[RUN_MAX_ARGUMENTS] = {NULL}, **end = flags;
+    g_autoptr(GPtrArray) flags = g_ptr_array_new();
     struct compare_plan plan = {.flags = flags, .max_rounds = flag_integer("--rounds")};
     for (enum compare_side side = 0; side < COMPARE_SIDES; side++) {
         const char *build = request->sides[side];
-        if (is_program(build))
-            snprintf(plan.programs[side].text, PATH_MAX, "%s", build);
-        else if (!find_program(build, program, &plan.programs[side]))
+        plan.programs[side] = is_program(build) ? build : find_program(build, program);
+        if (!plan.programs[side])
             die("%s holds no quantbench-%s", build, run_programs[program]);
     }
-    for (const char *const *flag = default_flags(plan.programs[COMPARE_NEW].text); *flag; flag++)
+    for (const char *const *flag = default_flags(plan.programs[COMPARE_NEW]); *flag; flag++)
         if (!flag_is_among(run_programs[program], *flag, request->flags, request->flag_count))
-            *end++ = *flag;
+            g_ptr_array_add(flags, (void *)*flag);
     for (size_t i = 0; i < request->flag_count; i++)
-        *end++ = request->flags[i];
+        g_ptr_array_add(flags, request->flags[i]);
     return compare_builds(comparison, &plan);
 }
 
@@ -101,6 +101,8 @@ static int run_builds(struct comparison *comparison, const struct request *reque
                        : single                 ? "gemm"
                                                 : "gemm,load";
     struct cli_values programs = cli_choices("--programs", list, run_programs, RUN_PROGRAM_COUNT);
+    /* A process that was tuned by another chance would seem faster or slower. */
+    tuning_hand_down(qb_tier_best(qb_cpu_features()));
     int status = 0;
     for (size_t i = 0; !status && i < programs.count; i++)
         status = run_plan(comparison, request, (enum run_program)programs.values[i]);
@@ -115,15 +117,10 @@ static void read_stored(struct comparison *comparison, const struct request *req
             : flag_given("--rounds") ? "--rounds"
                                      : "--programs",
             request->sides[COMPARE_OLD]);
-    struct qb_results sides[COMPARE_SIDES] = {0};
-    for (enum compare_side side = 0; side < COMPARE_SIDES; side++)
-        run_read(&sides[side], request->sides[side]);
-    if (!sides[COMPARE_OLD].count)
-        die("%s holds no case to compare with", request->sides[COMPARE_OLD]);
-    compare_facts(comparison, sides);
-    compare_stored_times(comparison, sides);
-    for (enum compare_side side = 0; side < COMPARE_SIDES; side++)
-        qb_results_free(&sides[side]);
+    const char *const *sides = (const char *const *)request->sides;
+    g_autoptr(GPtrArray) old = read_runs(&sides[COMPARE_OLD], 1);
+    g_autoptr(GPtrArray) new = read_runs(&sides[COMPARE_NEW], 1);
+    compare_stored(comparison, old, new);
 }
 
 int command_compare(int argc, char **argv)
@@ -137,13 +134,9 @@ int command_compare(int argc, char **argv)
     if (is_build(new) != builds)
         die("%s is a build, but %s is not: give two builds, or two sets of results",
             builds ? old : new, builds ? new : old);
-    struct comparison comparison = {
-        .max_slowdown = builds && !flag_given("--max-slowdown") ? BUILD_SLOWDOWN
-                                                                : flag_number("--max-slowdown"),
-        .max_heap_growth = flag_number("--max-heap-growth"),
-    };
-    qb_add_block(&comparison.document, QB_HEADING, "%s (NEW) against %s (OLD)", new, old);
-    compare_begin(&comparison);
+    struct comparison comparison = comparison_new(
+        builds && !flag_given("--max-slowdown") ? BUILD_SLOWDOWN : flag_number("--max-slowdown"),
+        flag_number("--max-heap-growth"));
     int status = 0;
     if (builds)
         status = run_builds(&comparison, &request);
@@ -152,10 +145,12 @@ int command_compare(int argc, char **argv)
     if (status) {
         tell("interrupted, so there is no verdict");
     } else {
-        status = compare_end(&comparison);
-        (flag_given("--markdown") ? qb_write_markdown : qb_write_plain)(stdout,
-                                                                        &comparison.document);
+        report_comparison(stdout, &comparison, interned("%s (NEW) against %s (OLD)", new, old),
+                          flag_given("--markdown"));
+        status = comparison_count(&comparison, REGRESSION)     ? STATUS_FAILED_CHECK
+                 : comparison_count(&comparison, NOT_COMPARED) ? STATUS_BAD_INPUT
+                                                               : STATUS_OK;
     }
-    qb_document_free(&comparison.document);
+    comparison_free(&comparison);
     return status;
 }

@@ -8,7 +8,7 @@
 #include "bench/base/outputs.h"
 #include "bench/cli/flags.h"
 #include "bench/commands/commands.h"
-#include "plots/document.h"
+#include "bench/report/document/document.h"
 
 /* A line of the summary: the tensors of one type that met one fate. */
 struct line {

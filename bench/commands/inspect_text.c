@@ -5,8 +5,8 @@
 
 #include "bench/base/text.h"
 #include "bench/commands/inspect.h"
+#include "bench/report/document/document.h"
 #include "kernels/memory.h"
-#include "plots/document.h"
 
 enum { SHOWN_STRING = 100 };
 

@@ -5,8 +5,8 @@
 #include "bench/cli/kernel_flags.h"
 #include "bench/commands/commands.h"
 #include "bench/host/session.h"
+#include "bench/report/document/document.h"
 #include "kernels/cpu.h"
-#include "plots/document.h"
 #include "profiles/roofline.h"
 
 enum { ATTEMPTS = 10 };

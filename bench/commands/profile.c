@@ -8,9 +8,9 @@
 #include "bench/base/paths.h"
 #include "bench/base/text.h"
 #include "bench/commands/commands.h"
+#include "bench/commands/summary.h"
 #include "bench/host/session.h"
 #include "bench/load/footprint.h"
-#include "bench/report/report.h"
 #include "profiles/program.h"
 
 struct profile_run {
@@ -114,7 +114,7 @@ static void note_own_allocator(struct lb_case *self, const struct qb_heap_profil
     text_append(&text,
                 "measured, but at least %s of its peak was mapped without malloc(). That counts "
                 "whole, used or not: the profile cannot see what is kept inside",
-                qb_format_size((double)mapped).text);
+                text_size((double)mapped));
     lb_key_string(self, "heap", text);
     free(text);
 }
@@ -190,19 +190,6 @@ static struct lb_case *add_row(struct profile_run *run)
     return self;
 }
 
-static void summarize(const struct profile_run *run)
-{
-    struct qb_results results = {0};
-    struct qb_document summary = {0};
-    struct qb_error error;
-    if (!qb_results_add(&results, lb_results(run->session.suite), &error))
-        die("%s", error.message);
-    qb_add_block(&summary, QB_PARAGRAPH, "%s", "");
-    report_program(&summary, &results.cases[0]);
-    qb_print_document(stderr, &summary);
-    qb_results_free(&results);
-}
-
 static int run_row(struct profile_run *run)
 {
     struct lb_suite *suite = run->session.suite;
@@ -210,7 +197,7 @@ static int run_row(struct profile_run *run)
     lb_set_quiet(suite);
     const int status = lb_run(suite).exit_status;
     if (lb_case_outcome(self) != LB_NOT_RUN)
-        summarize(run);
+        summarize(suite, stderr);
     if (status == LB_EXIT_BAD_INPUT)
         tell("%s", lb_error(suite));
     else if (status == LB_EXIT_REJECTED)

@@ -1,19 +1,33 @@
 #include "bench/commands/summary.h"
 
-int run_and_summarize(struct session *session, summarizer *summarize)
+#include "bench/cli/flags.h"
+#include "bench/report/report.h"
+
+GPtrArray *read_runs(const char *const *paths, size_t count)
+{
+    struct qb_error error;
+    GPtrArray *runs = runs_read(paths, count, &error);
+    if (!runs)
+        die("%s", error.message);
+    return runs;
+}
+
+void summarize(const struct lb_suite *suite, FILE *stream)
+{
+    struct qb_error error;
+    json_t *results = lb_results(suite);
+    struct run *run = run_from_json(results, &error);
+    if (!run)
+        die("%s", error.message);
+    report_console(stream, run, flag_given("--scorecard"));
+    run_free(run);
+    json_decref(results);
+}
+
+int run_and_summarize(struct session *session)
 {
     const int status = rows_run(&session->rows);
-    if (status > STATUS_FAILED_CHECK || lb_is_listing(session->suite))
-        return status;
-    struct qb_results results = {0};
-    struct qb_document summary = {0};
-    struct qb_error error;
-    if (!qb_results_add(&results, lb_results(session->suite), &error))
-        die("%s", error.message);
-    qb_add_block(&summary, QB_PARAGRAPH, "%s", "");
-    summarize(&summary, &results);
-    report_disturbance(&summary, &results);
-    qb_print_document(lb_note_stream(session->suite), &summary);
-    qb_results_free(&results);
+    if (status <= STATUS_FAILED_CHECK && !lb_is_listing(session->suite))
+        summarize(session->suite, lb_note_stream(session->suite));
     return status;
 }

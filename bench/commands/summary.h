@@ -1,12 +1,16 @@
-/* How a benchmark program ends: with what its rows come to. */
+/* From results to the report, for commands. These functions exit on bad input. */
 #ifndef QB_BENCH_COMMANDS_SUMMARY_H
 #define QB_BENCH_COMMANDS_SUMMARY_H
 
 #include "bench/host/session.h"
-#include "bench/report/report.h"
+#include "bench/results/folder.h"
 
-/* Runs the rows, prints what `summarize` makes of their results, and returns the exit status. */
-typedef void summarizer(struct qb_document *document, const struct qb_results *results);
-int run_and_summarize(struct session *session, summarizer *summarize);
+/* As runs_read(). */
+GPtrArray *read_runs(const char *const *paths, size_t count);
+
+/* Prints what a suite's rows come to. */
+void summarize(const struct lb_suite *suite, FILE *stream);
+/* Runs the rows, does that, and returns the exit status. */
+int run_and_summarize(struct session *session);
 
 #endif

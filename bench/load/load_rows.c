@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "bench/base/text.h"
 #include "bench/load/load_run.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
-#include "plots/document.h"
 #include "profiles/system.h"
 
 const char *const load_cache_names[2] = {"warm", "cold"};
@@ -19,9 +19,9 @@ static bool fits_in_memory(const struct load_row *row, struct qb_error *why_not)
     available = qb_min(available, row->run->max_memory);
     return needed <= available ||
            qb_fail(why_not, "needs %" PRIu64 " bytes (%s) of memory, but %s %s", needed,
-                   qb_format_size((double)needed).text,
+                   text_size((double)needed),
                    capped ? "--max-memory is" : "the memory available is",
-                   qb_format_size((double)available).text);
+                   text_size((double)available));
 }
 
 static bool can_run(const struct load_row *row, struct qb_error *why_not)

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/base/embed.h"
 #include "bench/base/fail.h"
 #include "bench/base/text.h"
-#include "plots/embed.h"
 
 QB_EMBED(corpus_default_text, "bench/model/corpus/text.txt");
 QB_EMBED(corpus_default_ranking, "bench/model/corpus/ranking.jsonl");

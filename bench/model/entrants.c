@@ -3,12 +3,10 @@
 #include <string.h>
 
 #include "bench/model/model_run.h"
+#include "bench/results/judge.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
 #include "kernels/tier.h"
-#include "plots/standings.h"
-
-static_assert((int)CLI_MAX_ITEMS <= (int)QB_MAX_PHASES, "the table must hold every token count");
 
 struct instance model_instance(const struct model_run *run, const struct network *network,
                                const struct config *config, const struct plugin *backend)
@@ -57,8 +55,8 @@ void model_set_weight_bytes(const struct model_run *run, struct entrant *entrant
 static void add_entrant(struct model_run *run, const struct plugin *backend,
                         const struct config *config, const struct network *network, bool by_file)
 {
-    if (run->entrant_count == QB_MAX_CONFIGS)
-        die("more than %d configurations would compete, counting each backend's", QB_MAX_CONFIGS);
+    if (run->entrant_count == MAX_CONFIGS)
+        die("more than %d configurations would compete, counting each backend's", MAX_CONFIGS);
     struct entrant *entrant = &run->entrants[run->entrant_count++];
     entrant->instance = model_instance(run, network, config, backend);
     instance_open(&entrant->instance);

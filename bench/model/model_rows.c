@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "bench/model/model_run.h"
-#include "plots/results.h"
+#include "bench/results/statistics.h"
 
 bool model_is_generation(const struct model_row *row)
 {
@@ -170,7 +170,7 @@ double model_rate(const struct model_row *row)
     double *rates = allocate(rounds, sizeof *rates);
     for (size_t i = 0; i < rounds; i++)
         rates[i] = (double)row->tokens / lb_case_seconds(row->row->self, i);
-    const double median = qb_spread_of(rates, rounds).median;
+    const double median = spread_of(rates, rounds).median;
     free(rates);
     return median;
 }

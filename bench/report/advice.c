@@ -1,259 +1,335 @@
 /* What to use, what that gives and costs, and the commands for it. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "bench/base/text.h"
-#include "bench/report/report.h"
-#include "plots/pairs.h"
+#include "bench/report/sections.h"
+#include "bench/results/groups.h"
 
 enum { NAMES_SHOWN = 4 };
 
-/* A configuration in the phases that it can serve, each on its best thread count. */
+/* A backend's choice in the phases that it can serve, each on its best thread count. */
 struct service {
-    const struct qb_case *largest; /* by context; NULL if it serves none */
-    const struct qb_case *generation, *batch;
-    char *speeds; /* "99.5 tokens/s for generation and 270.2 for a prompt of 512" */
+    const struct run *run;
+    const struct choice *choice;
+    size_t phases;
+    const struct result *largest; /* by context */
+    const struct result *generation, *batch;
 };
 
-static struct service service_of(const struct qb_standings *standings,
-                                 const struct qb_standing *choice)
+/* NULL unless it passed there, and fits. */
+static const struct result *serving(const struct entry *entry, size_t phase)
 {
-    struct service service = {0};
-    size_t count = 0, said = 0;
-    for (size_t i = 0; i < standings->phases; i++)
-        count += qb_can_serve(choice->cases[i]);
-    for (size_t i = 0; i < standings->phases; i++) {
-        const struct qb_case *item = choice->cases[i];
-        if (!qb_can_serve(item))
+    const struct result *result = entry->cases[phase];
+    return result_has_passed(result) && !result->fits.no ? result : NULL;
+}
+
+static struct service service_of(const struct run *run, const struct choice *choice)
+{
+    struct service service = {run, choice, .phases = run->judgement->phases->len};
+    for (size_t i = 0; choice->best && i < service.phases; i++) {
+        const struct result *result = serving(choice->best, i);
+        if (!result)
             continue;
-        const double rate = qb_token_rate(item).median;
-        text_append(&service.speeds, "%s%.*f%s for %s%s%s", report_separator(said, count),
-                    rate < 100, rate, said ? "" : " tokens/s", qb_phase_article(standings, i),
-                    standings->phase_names[i], report_mark(qb_case_flag(item, "disturbed")));
-        said++;
-        *(strcmp(standings->phase_names[i], "generation") != 0 ? &service.batch
-                                                               : &service.generation) = item;
-        if (!service.largest ||
-            qb_case_number(item, "context_size") >= qb_case_number(service.largest, "context_size"))
-            service.largest = item;
+        *(result->phase == PHASE_GENERATION ? &service.generation : &service.batch) = result;
+        if (!service.largest || result->context_size >= service.largest->context_size)
+            service.largest = result;
     }
     service.generation = service.generation ? service.generation : service.largest;
     service.batch = service.batch ? service.batch : service.largest;
     return service;
 }
 
-/* A format's name, or for a file as it is stored that file's. */
-static const char *name_of(const struct qb_case *item)
+static bool is_as_stored(const struct result *result)
 {
-    const char *config = qb_case_text(item, "config");
-    return strchr(config, ':')                ? strchr(config, ':') + 1
-           : strcmp(config, "as-stored") == 0 ? "the file"
-                                              : config;
+    return g_str_has_prefix(result->config, "as-stored");
 }
 
-/* "In llama.cpp, use q5_k_m: ...". */
-static void add_speeds(struct qb_document *document, enum qb_block_kind kind,
-                       const struct qb_standing *choice, const struct service *service)
+/* A format's name, or for a file as it is stored that file's. */
+static const char *name_of(const struct result *result)
 {
-    const char *config = qb_case_text(service->largest, "config");
-    const double threads = qb_case_number(service->generation, "compute_threads");
-    const double batch_threads = qb_case_number(service->batch, "compute_threads");
-    char *text = NULL;
-    if (strcmp(choice->backend, "native") == 0)
-        text_append(&text, "With quantbench's own kernels, ");
-    else
-        text_append(&text, choice->in_runtime ? "In %s, " : "With %s, ", choice->backend);
-    text_append(&text, "use %s%s", name_of(service->largest),
-                strstr(config, "as-stored") ? " as it is" : "");
-    text_append(&text, ": %s", service->speeds);
-    if (!choice->in_runtime && threads != batch_threads)
-        text_append(&text, ", on %g and %g threads", threads, batch_threads);
-    else if (!choice->in_runtime)
-        text_append(&text, ", on %g thread%s", threads, text_plural(threads));
-    qb_add_block(document, kind, "%s%s.", text,
-                 qb_case_flag(service->largest, "matrix_time_only")
-                     ? ", counting only the matrix products"
-                     : "");
-    free(text);
+    const char *colon = strchr(result->config, ':');
+    return colon ? colon + 1 : is_as_stored(result) ? "the file" : result->config;
+}
+
+static bool is_surely_ahead(struct lb_ratio lead)
+{
+    return (lead.pairs > 1 ? lead.low : lead.value) > 1;
+}
+
+/* ---- The answer ---- */
+
+/* "In llama.cpp, use q5_k_m: 99.5 tokens/s for generation and 270 for a prompt of 512." */
+static void add_speeds(struct qb_document *document, enum qb_block_kind kind,
+                       const struct service *service)
+{
+    const struct choice *choice = service->choice;
+    g_autoptr(GPtrArray) speeds = g_ptr_array_new();
+    for (size_t i = 0; i < service->phases; i++) {
+        const struct result *result = serving(choice->best, i);
+        if (result)
+            add_text(speeds, interned("%s%s for %s%s", rate_in_words(result),
+                                      speeds->len ? "" : " tokens/s", phase_in_words(result),
+                                      mark_if_disturbed(result->disturbed.yes)));
+    }
+    const double threads = service->generation->compute_threads;
+    const double batch_threads = service->batch->compute_threads;
+    qb_add_block(
+        document, kind, "%s, use %s%s: %s%s%s.",
+        backend_in_words(choice->backend, choice->in_runtime), name_of(service->largest),
+        is_as_stored(service->largest) ? " as it is" : "", list_in_words(speeds),
+        choice->in_runtime         ? ""
+        : threads != batch_threads ? interned(", on %g and %g threads", threads, batch_threads)
+                                   : interned(", on %g thread%s", threads, text_plural(threads)),
+        service->largest->matrix_time_only.yes ? ", counting only the matrix products" : "");
 }
 
 /* The command has room for the largest phase. */
 static void add_commands(struct qb_document *document, const struct service *service)
 {
-    const char *convert = qb_case_text(service->largest, "convert_command");
-    const char *serve = qb_case_text(service->largest, "serve_command");
-    if (*convert)
-        qb_add_block(document, QB_COMMAND, "%s", convert);
-    if (*serve)
-        qb_add_block(document, QB_COMMAND, "%s -t %g -tb %g", serve,
-                     qb_case_number(service->generation, "compute_threads"),
-                     qb_case_number(service->batch, "compute_threads"));
-}
-
-static void describe_quality(char **text, const struct qb_results *results,
-                             const struct qb_case *item)
-{
-    const double cosine = qb_case_number(item, "quality_cosine");
-    const char *reference = qb_results_context(results, "reference");
-    if (isnan(cosine) || qb_case_flag(item, "matrix_time_only"))
-        return;
-    text_append(text, " Its output has a cosine of %.5f with %s (1 is identical%s)", cosine,
-                *reference && strcmp(reference, qb_results_model(results)) != 0 ? reference
-                                                                                : "the original's",
-                qb_is_borderline(item) ? "; on other text it may miss the limit" : "");
-    if (!isnan(qb_case_number(item, "perplexity") + qb_case_number(item, "reference_perplexity")))
-        text_append(text, ", and a perplexity of %.2f against %.2f (lower predicts text better)",
-                    qb_case_number(item, "perplexity"),
-                    qb_case_number(item, "reference_perplexity"));
-    if (!isnan(qb_case_number(item, "top5_agreement")))
-        text_append(text, ", and the top five documents keep their order for %.0f%% of the queries",
-                    100 * qb_case_number(item, "top5_agreement"));
-    text_append(text, ".");
-}
-
-/* Those that would beat the choice in some phase, if they were accurate enough. */
-static void describe_temptations(char **text, const struct qb_standings *standings,
-                                 const struct qb_standing *choice)
-{
-    const char *names[NAMES_SHOWN];
-    size_t count = 0;
-    for (const struct qb_standing *other = standings->items;
-         other < standings->items + standings->count && count < NAMES_SHOWN; other++) {
-        for (size_t i = 0; i < standings->phases && !strcmp(other->backend, choice->backend); i++) {
-            const struct qb_case *item = other->cases[i];
-            if (qb_can_serve(item) && qb_can_serve(choice->cases[i]) && qb_is_inaccurate(item) &&
-                qb_token_rate(item).median > qb_token_rate(choice->cases[i]).median) {
-                names[count++] = name_of(item);
-                break;
-            }
-        }
-    }
-    for (size_t i = 0; i < count; i++)
-        text_append(text, "%s%s", i ? report_separator(i, count) : " ", names[i]);
-    if (count)
-        text_append(text, " ran faster, but %s too inaccurate.", count == 1 ? "is" : "are");
-}
-
-/* Where the choice is not a phase's clear winner. */
-static void describe_rivals(char **text, const struct qb_standings *standings,
-                            const struct qb_standing *choice)
-{
-    bool said_close = false;
-    for (size_t i = 0; i < standings->phases; i++) {
-        const struct qb_standing *winner = qb_winner_of(standings, i, choice->backend);
-        if (!winner)
-            continue;
-        const struct qb_case *best = winner->cases[i];
-        const char *article = qb_phase_article(standings, i), *phase = standings->phase_names[i];
-        const double rate = qb_token_rate(best).median;
-        const bool is_close = strcmp(qb_answer_of(best), "fastest") != 0;
-        if (winner == choice && is_close && !said_close) {
-            text_append(text, " For %s%s, another format is about as fast.", article, phase);
-            said_close = true;
-        } else if (winner != choice && (!qb_can_serve(choice->cases[i]) ||
-                                        rate > qb_token_rate(choice->cases[i]).median)) {
-            text_append(text, " For %s%s alone, use %s (%.*f tokens/s).", article, phase,
-                        name_of(best), rate < 100, rate);
-        }
-    }
-}
-
-static void add_reasons(struct qb_document *document, const struct qb_results *results,
-                        const struct qb_standings *standings, const struct qb_standing *choice,
-                        const struct service *service)
-{
-    char *text = NULL;
-    describe_quality(&text, results, service->largest);
-    describe_rivals(&text, standings, choice);
-    describe_temptations(&text, standings, choice);
-    if (text)
-        qb_add_block(document, QB_PARAGRAPH, "%s", text + 1);
-    free(text);
-}
-
-void report_choice(struct qb_document *document, const struct qb_results *results,
-                   const struct qb_standings *standings, const struct qb_standing *choice)
-{
-    struct service service = service_of(standings, choice);
-    if (service.largest) {
-        add_speeds(document, QB_ANSWER, choice, &service);
-        add_commands(document, &service);
-        add_reasons(document, results, standings, choice, &service);
-    }
-    free(service.speeds);
-}
-
-void report_missing_runtime(struct qb_document *document, const struct qb_results *results)
-{
-    if (*qb_results_context(results, "missing_runtime"))
-        qb_add_block(document, QB_PARAGRAPH,
-                     "This holds for quantbench's own pass. For an answer that holds in llama.cpp, "
-                     "and its commands, run `make peers` first.");
-}
-
-static void add_refusal(struct qb_document *document, const struct qb_standings *standings,
-                        const char *backend)
-{
-    const char *why = NULL;
-    for (size_t i = 0; !why && i < standings->phases; i++)
-        why = report_why_no_answer(standings, i, backend);
-    if (why)
-        qb_add_block(document, QB_WARNING, "No answer in %s: %s.", backend, why);
+    const struct result *largest = service->largest;
+    if (*largest->convert_command)
+        qb_add_block(document, QB_COMMAND, "%s", largest->convert_command);
+    if (*largest->serve_command)
+        qb_add_block(document, QB_COMMAND, "%s -t %g -tb %g", largest->serve_command,
+                     service->generation->compute_threads, service->batch->compute_threads);
 }
 
 /* Says so, if a runtime with other kernels in it is faster than the answer in some phase. */
-static bool add_lead(struct qb_document *document, const struct qb_standings *standings,
-                     const struct qb_standing *choice, const struct qb_standing *answer)
+static bool add_lead(struct qb_document *document, const struct service *service,
+                     const struct entry *answer)
 {
-    const char *kernels = strchr(choice->backend, '+');
-    double leads[QB_MAX_PHASES];
-    size_t count = 0;
+    const char *kernels = strchr(service->choice->backend, '+');
+    g_autoptr(GPtrArray) leads = g_ptr_array_new();
     bool is_faster = false;
-    for (size_t i = 0; kernels && i < standings->phases; i++) {
-        if (qb_can_serve(choice->cases[i]) && qb_can_serve(answer->cases[i])) {
-            const struct lb_ratio lead = qb_speedup(choice->cases[i], answer->cases[i]);
-            is_faster |= lead.pairs > 1 ? lead.low > 1 : lead.value > 1;
-            leads[count++] = lead.value;
+    for (size_t i = 0; kernels && i < service->phases; i++) {
+        if (serving(service->choice->best, i) && serving(answer, i)) {
+            const struct lb_ratio lead = speedup(service->choice->best->cases[i], answer->cases[i]);
+            is_faster |= is_surely_ahead(lead);
+            add_text(leads, interned("%.2fx", lead.value));
         }
     }
-    char *text = NULL;
-    for (size_t i = 0; is_faster && i < count; i++)
-        text_append(&text, "%s%.2fx", report_separator(i, count), leads[i]);
-    if (text)
+    if (is_faster)
         qb_add_block(
             document, QB_PARAGRAPH,
             "That is the runtime with %s's kernels inside it, at %s the speed of the answer above:",
-            strcmp(kernels, "+native") == 0 ? "quantbench" : kernels + 1, text);
-    free(text);
+            g_str_equal(kernels, "+native") ? "quantbench" : kernels + 1, list_in_words(leads));
     return is_faster;
 }
 
-/* The first backend that has a choice gives the answer, and each of the others a line. */
-void report_advice(struct qb_document *document, const struct qb_results *results, bool in_full)
+/* ---- Its reasons. Each sentence comes after a space. ---- */
+
+static void describe_quality(GString *text, const struct run *run, const struct result *result)
 {
-    const struct qb_standings standings = qb_standings_of(results);
-    const struct qb_backends backends = qb_backends_of(&standings);
-    const struct qb_standing *answer = NULL;
-    if (*qb_results_context(results, "model_warning"))
-        qb_add_block(document, QB_WARNING, "%s", qb_results_context(results, "model_warning"));
-    for (size_t i = 0; i < backends.count && (!answer || in_full); i++) {
-        const struct qb_standing *choice = qb_choice_of(&standings, backends.names[i]);
-        struct service service = choice ? service_of(&standings, choice) : (struct service){0};
-        if (!service.largest) {
-            add_refusal(document, &standings, backends.names[i]);
-            continue;
-        }
-        add_speeds(document, answer ? QB_PARAGRAPH : QB_ANSWER, choice, &service);
-        if (!answer || add_lead(document, &standings, choice, answer))
-            add_commands(document, &service);
-        if (!answer && in_full)
-            add_reasons(document, results, &standings, choice, &service);
-        answer = answer ? answer : choice;
-        free(service.speeds);
+    const char *reference = run->context.reference;
+    if (result->matrix_time_only.yes)
+        return;
+    g_string_append_printf(
+        text, " Its output has a cosine of %.5f with %s (1 is identical%s)", result->quality_cosine,
+        *reference && !g_str_equal(reference, run->model) ? reference : "the original's",
+        is_borderline(result) ? "; on other text it may miss the limit" : "");
+    if (!isnan(result->perplexity + result->reference_perplexity))
+        g_string_append_printf(
+            text, ", and a perplexity of %.2f against %.2f (lower predicts text better)",
+            result->perplexity, result->reference_perplexity);
+    if (!isnan(result->top5_agreement))
+        g_string_append_printf(
+            text, ", and the top five documents keep their order for %.0f%% of the queries",
+            100 * result->top5_agreement);
+    g_string_append_c(text, '.');
+}
+
+static void describe_rivals(GString *text, const struct service *service)
+{
+    const struct choice *choice = service->choice;
+    g_autoptr(GPtrArray) tied = g_ptr_array_new();
+    FOR_EACH_IN(const struct entry *, entry, choice->tied)
+        add_text(tied, name_of(entry_case(entry)));
+    if (tied->len)
+        g_string_append_printf(text, " %s %s about as fast%s.", list_in_words(tied),
+                               tied->len == 1 ? "is" : "are",
+                               service->phases > 1 ? " over all phases" : "");
+    if (choice->is_unsure)
+        g_string_append(text,
+                        " The rounds were too few, or too far apart, to be sure of its lead.");
+    for (size_t i = 0; i < service->phases; i++) {
+        const struct race *race = &choice->races[i];
+        const struct result *own = serving(choice->best, i);
+        if (race->is_rated && !(own && race_ties(race, own)))
+            g_string_append_printf(text, " For %s alone, use %s (%s tokens/s).",
+                                   phase_in_words(race->winner), name_of(race->winner),
+                                   rate_in_words(race->winner));
     }
-    if (in_full)
-        report_missing_runtime(document, results);
-    for (size_t i = 0; in_full && *qb_model_note(results, i); i++)
-        qb_add_block(document, QB_NOTE, "%s", qb_model_note(results, i));
+}
+
+/* Those that would beat the choice in some phase, if they were accurate enough. */
+static void describe_temptations(GString *text, const struct service *service)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    FOR_EACH_IN(const struct entry *, entry, service->choice->entries) {
+        bool tempts = false;
+        for (size_t i = 0; i < service->phases; i++) {
+            const struct result *other = serving(entry, i),
+                                *own = serving(service->choice->best, i);
+            tempts |= other && own &&
+                      defect_of(service->run->results, other) == DEFECT_INACCURATE &&
+                      is_surely_ahead(speedup(other, own));
+        }
+        if (tempts && names->len < NAMES_SHOWN)
+            add_text(names, name_of(entry_case(entry)));
+    }
+    if (names->len)
+        g_string_append_printf(text, " %s ran faster, but %s too inaccurate.", list_in_words(names),
+                               names->len == 1 ? "is" : "are");
+}
+
+static void add_reasons(struct qb_document *document, const struct service *service)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    describe_quality(text, service->run, service->largest);
+    describe_rivals(text, service);
+    describe_temptations(text, service);
+    if (text->len)
+        qb_add_block(document, QB_PARAGRAPH, "%s", text->str + 1);
+}
+
+/* ---- When there is none ---- */
+
+static const char *why_unrated(const struct result *result)
+{
+    switch (result->unrated) {
+    case UNRATED_SYNTHETIC:
+        return "synthetic weights say nothing of it. A trained model gets one";
+    case UNRATED_PARTIAL:
+        return interned(
+            "quality was measured on only %s%g tokens. A run without --quick and "
+            "--layers gets one",
+            result->quality_layers < result->layers
+                ? interned("%g of the %g layers and ", result->quality_layers, result->layers)
+                : "",
+            result->quality_tokens);
+    case UNRATED_REPLAYED:
+        return "without a forward pass, no lossy conversion is recommended";
+    default:
+        return "the run ended before quality was measured";
+    }
+}
+
+/* Returns false if no case lacks only that verdict. `said` is the last reason that was given. */
+static bool add_speeds_alone(struct qb_document *document, const struct service *service,
+                             const char **said)
+{
+    const struct choice *choice = service->choice;
+    g_autoptr(GPtrArray) speeds = g_ptr_array_new();
+    const struct result *fastest = NULL;
+    for (size_t i = 0; i < service->phases; i++) {
+        if (!choice->races[i].leader)
+            continue;
+        fastest = choice->races[i].leader;
+        add_text(speeds,
+                 interned("%s for %s (%s tokens/s%s%s)", name_of(fastest), phase_in_words(fastest),
+                          rate_in_words(fastest),
+                          choice->races[i].clarity == CLARITY_FASTEST ? "" : ", with no clear lead",
+                          fastest->disturbed.yes ? ", disturbed" : ""));
+    }
+    if (!fastest)
+        return false;
+    if (*said != why_unrated(fastest))
+        qb_add_block(document, QB_ANSWER, "No verdict on accuracy: %s.",
+                     *said = why_unrated(fastest));
+    qb_add_block(document, QB_PARAGRAPH, "%s, the fastest %s %s.",
+                 backend_in_words(choice->backend, choice->in_runtime),
+                 speeds->len == 1 ? "was" : "were", list_in_words(speeds));
+    return true;
+}
+
+static bool has_run(const struct entry *entry, size_t phases)
+{
+    bool any = false;
+    for (size_t i = 0; i < phases; i++)
+        any |= entry->cases[i] && entry->cases[i]->outcome != OUTCOME_SKIPPED;
+    return any;
+}
+
+static void add_refusal(struct qb_document *document, const struct service *service)
+{
+    bool any = false;
+    FOR_EACH_IN(const struct entry *, entry, service->choice->entries)
+        any |= has_run(entry, service->phases);
+    if (any)
+        qb_add_block(document, QB_WARNING,
+                     "No answer in %s: none qualifies, by passing the gate and the limits on "
+                     "quality and fitting in memory.",
+                     service->choice->backend);
+}
+
+static void add_untried(struct qb_document *document, const struct service *service)
+{
+    g_autoptr(GPtrArray) untried = g_ptr_array_new();
+    FOR_EACH_IN(const struct entry *, entry, service->choice->entries)
+        if (!has_run(entry, service->phases))
+            g_ptr_array_add(untried, (void *)entry_case(entry));
+    g_autoptr(GPtrArray) reasons = groups_of(untried, BY_REASON);
+    FOR_EACH_IN(const GPtrArray *, cases, reasons) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        FOR_EACH_IN(const struct result *, result, cases)
+            add_text(names, result->config);
+        qb_add_block(document, QB_WARNING, "Not tried in %s: %s (%s).", service->choice->backend,
+                     list_in_words(names), first_of(cases)->reason);
+    }
+}
+
+/* The first backend that has a choice gives the answer, and each of the others a line. */
+void report_advice(struct qb_document *document, const struct run *run, bool in_full)
+{
+    const struct entry *answer = NULL;
+    const char *unrated = NULL;
+    if (*run->context.model_warning)
+        qb_add_block(document, QB_WARNING, "%s", run->context.model_warning);
+    if (run->judgement->choices->len && (*run->context.interrupted || *run->context.out_of_time))
+        qb_add_block(document, QB_WARNING, "%s: this holds only for the rows that ran.",
+                     *run->context.interrupted ? "Interrupted" : "Out of time");
+    FOR_EACH_IN(const struct choice *, choice, run->judgement->choices) {
+        const struct service service = service_of(run, choice);
+        if (answer && !in_full)
+            break;
+        if (service.largest) {
+            add_speeds(document, answer ? QB_PARAGRAPH : QB_ANSWER, &service);
+            if (!answer || add_lead(document, &service, answer))
+                add_commands(document, &service);
+            if (!answer && in_full)
+                add_reasons(document, &service);
+            answer = answer ? answer : choice->best;
+        } else if (!add_speeds_alone(document, &service, &unrated)) {
+            add_refusal(document, &service);
+        }
+        add_untried(document, &service);
+    }
+    if (in_full && *run->context.missing_runtime)
+        qb_add_block(document, QB_PARAGRAPH,
+                     "This holds for quantbench's own pass. For an answer that holds in llama.cpp, "
+                     "and its commands, run `make peers` first.");
+    FOR_EACH_IN(const char *, note, run->notes)
+        if (in_full)
+            qb_add_block(document, QB_NOTE, "%s", note);
+}
+
+void report_advice_facts(GArray *facts, const struct run *run)
+{
+    const struct judgement *judgement = run->judgement;
+    for (size_t i = 0; i < judgement->phases->len; i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        const char *otherwise = "none qualifies";
+        FOR_EACH_IN(const struct choice *, choice, judgement->choices) {
+            const struct race *race = &choice->races[i];
+            if (race->is_rated)
+                g_string_append_printf(text, "%s%s, %.1f tokens/s%s", text->len ? "; " : "",
+                                       name_of_entry(judgement, race->winner),
+                                       token_rate(race->winner).median,
+                                       mark_if_disturbed(race_disturbed(race) > 0));
+            else if (race->leader)
+                otherwise = "no verdict on accuracy";
+        }
+        add_fact(facts, interned("Recommended for %s", phase_in_words(phase_of(judgement, i))),
+                 text->len ? g_intern_string(text->str) : otherwise);
+    }
 }

@@ -1,5 +1,20 @@
-/* The questions that a report answers first. */
-#include "bench/report/report.h"
+#include "bench/report/answers.h"
+
+/* The run in which a run's file raced: itself, unless `bench` got several files of one model, which
+ * all race in the first one's. */
+static const struct run *race_run(const GPtrArray *runs, size_t index)
+{
+    const struct run *own = runs->pdata[index];
+    while (!own->judgement->choices->len && index-- > 0) {
+        const struct run *earlier = runs->pdata[index];
+        FOR_EACH_IN(const struct result *, result, earlier->results)
+            if (g_str_equal(result->file, own->model) && run_same_origin(earlier, own))
+                return earlier;
+    }
+    return own;
+}
+
+/* ---- Questions ---- */
 
 static const struct question {
     const char *words;
@@ -24,66 +39,118 @@ static bool says_anything(const struct qb_document *document)
 static bool say_the_same(const struct qb_document *a, const struct qb_document *b)
 {
     const struct qb_block *left = a->first, *right = b->first;
-    while (left && right && left->kind < QB_TABLE && json_equal(left->text, right->text))
+    while (left && right && left->kind < QB_TABLE && g_str_equal(left->text, right->text))
         left = left->next, right = right->next;
     return !left && !right;
 }
 
-void report_join(struct qb_document *document, const struct report_runs *runs,
-                 struct qb_document *parts)
+void report_join(struct qb_document *document, const GPtrArray *runs, struct qb_document *parts)
 {
     bool agree = true;
-    for (size_t run = 1; run < runs->count; run++)
-        agree &= say_the_same(parts, &parts[run]);
-    for (size_t run = 0; run < runs->count; run++) {
-        if (!agree && says_anything(&parts[run]))
-            qb_add_block(document, QB_SUBHEADING, "%s", runs->names[run]);
-        if (!agree || run == 0)
-            qb_take_document(document, &parts[run]);
-        qb_document_free(&parts[run]);
+    for (size_t i = 1; i < runs->len; i++)
+        agree &= say_the_same(parts, &parts[i]);
+    for (size_t i = 0; i < runs->len; i++) {
+        if (!agree && says_anything(&parts[i]))
+            qb_add_block(document, QB_SUBHEADING, "%s", ((struct run *)runs->pdata[i])->name);
+        if (!agree || i == 0)
+            qb_take_document(document, &parts[i]);
+        qb_document_free(&parts[i]);
     }
 }
 
-static bool all_race_in_the_first(const struct report_runs *runs)
+void report_answers(struct qb_document *document, const GPtrArray *runs)
 {
-    for (size_t run = 1; run < runs->count; run++)
-        if (report_race_of(runs, run) != runs->results)
-            return false;
-    return true;
-}
-
-void report_answers(struct qb_document *document, const struct report_runs *runs)
-{
-    const bool is_one_race = runs->count > 1 && all_race_in_the_first(runs);
+    bool is_one_race = runs->len > 1;
+    for (size_t i = 1; i < runs->len; i++)
+        is_one_race &= race_run(runs, i) == runs->pdata[0];
     for (const struct question *question = questions; question < questions + QB_COUNT(questions);
          question++) {
         struct qb_block *start = qb_add_block(document, QB_QUESTION, "%s", question->words);
-        struct qb_document parts[REPORT_FEW_RUNS] = {0};
+        struct qb_document parts[FEW_RUNS] = {0};
         if (question->of_the_race && is_one_race)
-            question->of_the_race(document, runs->results, true);
-        for (size_t run = 0; run < runs->count; run++) {
+            question->of_the_race(document, runs->pdata[0], true);
+        for (size_t i = 0; i < runs->len; i++) {
             if (question->of_the_race && !is_one_race)
-                question->of_the_race(&parts[run], &runs->results[run], runs->count == 1);
+                question->of_the_race(&parts[i], runs->pdata[i], runs->len == 1);
             if (question->of_the_run)
-                question->of_the_run(&parts[run], &runs->results[run], runs->count == 1);
+                question->of_the_run(&parts[i], runs->pdata[i], runs->len == 1);
         }
         report_join(document, runs, parts);
         qb_end_block(document, start);
     }
 }
 
-static void describe_origin(json_t *facts, const struct qb_results *results)
+/* ---- Side by side ---- */
+
+struct topic {
+    report_describer *describe;
+    bool of_the_race;
+};
+
+/* The headings that any run fills, and each value under its run's number and its heading. */
+struct grid {
+    GPtrArray *headings;
+    GHashTable *values;
+};
+
+static void add_topic(struct grid *grid, const GPtrArray *runs, struct topic topic)
 {
-    json_object_update_new(
-        facts, json_pack("{ss ss ss}", "CPU", qb_results_context(results, "cpu_model"), "Model",
-                         qb_results_model(results), "Commit", qb_results_commit(results)));
+    for (size_t run = 0; run < runs->len; run++) {
+        g_autoptr(GArray) facts = g_array_new(false, false, sizeof(struct fact));
+        topic.describe(facts, topic.of_the_race ? race_run(runs, run) : runs->pdata[run]);
+        for (size_t i = 0; i < facts->len; i++) {
+            const struct fact fact = g_array_index(facts, struct fact, i);
+            if (!*fact.value)
+                continue;
+            if (!g_ptr_array_find_with_equal_func(grid->headings, fact.heading, g_str_equal, NULL))
+                add_text(grid->headings, fact.heading);
+            g_hash_table_insert(grid->values, (void *)interned("%zu %s", run, fact.heading),
+                                (void *)fact.value);
+        }
+    }
 }
 
-void report_headlines(struct qb_document *document, const struct report_runs *runs)
+static void add_side_by_side(struct qb_document *document, const char *caption,
+                             const GPtrArray *runs, const struct topic *topics, size_t count)
 {
-    static const struct report_topic topics[] = {
-        {describe_origin, false},       {report_model_headlines, true},
-        {report_gemm_headlines, false}, {report_load_headlines, false},
-        {report_gate_headline, false},  {0}};
-    report_side_by_side(document, "The runs side by side", runs, topics);
+    g_autoptr(GPtrArray) headings = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GHashTable) values = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < count; i++)
+        add_topic(&(struct grid){headings, values}, runs, topics[i]);
+    FOR_EACH_IN(const struct run *, run, runs)
+        add_text(names, runs->len > 1 ? run->name : "");
+
+    const bool runs_are_rows = runs->len > FEW_RUNS;
+    const GPtrArray *rows = runs_are_rows ? names : headings,
+                    *columns = runs_are_rows ? headings : names;
+    struct qb_block *table = qb_add_block(document, QB_TABLE, "%s", caption);
+    qb_add_column(table, QB_LEFT, "");
+    FOR_EACH_IN(const char *, column, columns)
+        qb_add_column(table, QB_LEFT, column);
+    for (size_t row = 0; row < rows->len; row++) {
+        qb_add_cell(table, "%s", (const char *)rows->pdata[row]);
+        for (size_t column = 0; column < columns->len; column++) {
+            const char *heading = headings->pdata[runs_are_rows ? column : row];
+            const char *value = g_hash_table_lookup(
+                values, interned("%zu %s", runs_are_rows ? row : column, heading));
+            qb_add_cell(table, "%s", value ? value : "n/a");
+        }
+    }
+}
+
+void report_headlines(struct qb_document *document, const GPtrArray *runs)
+{
+    static const struct topic topics[] = {{report_origin_facts, false},
+                                          {report_advice_facts, true},
+                                          {report_int8_facts, false},
+                                          {report_load_facts, false},
+                                          {report_gate_facts, false}};
+    add_side_by_side(document, "The runs side by side", runs, topics, QB_COUNT(topics));
+}
+
+void report_machines(struct qb_document *document, const GPtrArray *runs)
+{
+    add_side_by_side(document, "What was measured, and where", runs,
+                     &(struct topic){report_machine_facts, false}, 1);
 }

@@ -1,96 +1,83 @@
 /* Whether every output was right. */
-#include <string.h>
-
-#include "bench/base/text.h"
-#include "bench/report/report.h"
-#include "kernels/memory.h"
+#include "bench/report/sections.h"
 
 enum { REJECTIONS_SHOWN = 2, REASON_WIDTH = 240 };
 
-static struct qb_error tally(const struct qb_results *results)
+static const char *tally(const struct run *run)
 {
-    struct qb_error text;
-    qb_error_set(&text, "%zu passed, %zu rejected, %zu skipped", report_count(results, QB_PASSED),
-                 report_count(results, QB_REJECTED), report_count(results, QB_SKIPPED));
-    if (report_count(results, QB_UNTIMED))
-        qb_error_set(&text, "%s, %zu profiled without a check or a time", text.message,
-                     report_count(results, QB_UNTIMED));
-    return text;
+    const size_t untimed = run_count(run, OUTCOME_UNTIMED);
+    return interned("%zu passed, %zu rejected, %zu skipped%s", run_count(run, OUTCOME_PASSED),
+                    run_count(run, OUTCOME_REJECTED), run_count(run, OUTCOME_SKIPPED),
+                    untimed ? interned(", %zu profiled without a check or a time", untimed) : "");
 }
 
-void report_gate_headline(json_t *facts, const struct qb_results *results)
+void report_gate_facts(GArray *facts, const struct run *run)
 {
-    report_fact(facts, json_string("Gate"),
-                json_sprintf("%s%s", report_count(results, QB_REJECTED) ? "REJECTED: " : "",
-                             tally(results).message));
+    add_fact(facts, "Gate",
+             interned("%s%s", run_count(run, OUTCOME_REJECTED) ? "REJECTED: " : "", tally(run)));
 }
 
-/* A diagnosis says more than the first wrong value does. The message ends with a command. */
-static void add_rejection(struct qb_document *document, const struct qb_case *item)
+/* A diagnosis says more than the first wrong value does. */
+static void add_rejection(struct qb_document *document, const struct result *result)
 {
-    static const char lead[] = " Replay: ";
-    const char *message = qb_case_text(item, "error_message"), *replay = strstr(message, lead);
-    const char *diagnosis = qb_case_text(item, "diagnosis");
-    const char *reason = *diagnosis ? diagnosis : message;
-    const size_t whole = replay && !*diagnosis ? (size_t)(replay - message) : strlen(reason);
-    const size_t length = qb_min(whole, text_line(reason, REASON_WIDTH, true));
-    qb_add_block(document, QB_WARNING, "REJECTED %s: %.*s%s", item->name, (int)length, reason,
-                 length < whole ? " ..." : "");
-    if (replay) {
+    const char *reason = *result->diagnosis ? result->diagnosis : result->reason;
+    const size_t length = text_line(reason, REASON_WIDTH, true);
+    qb_add_block(document, QB_WARNING, "REJECTED %s: %.*s%s", result->name, (int)length, reason,
+                 reason[length] ? " ..." : "");
+    if (*result->replay_command) {
         qb_add_block(document, QB_PARAGRAPH, "To see it again:");
-        qb_add_block(document, QB_COMMAND, "%s", replay + strlen(lead));
+        qb_add_block(document, QB_COMMAND, "%s", result->replay_command);
     }
 }
 
-static bool same_fault(const struct qb_case *a, const struct qb_case *b)
+static gboolean same_fault(const void *first, const void *second)
 {
-    return strcmp(qb_case_text(a, "backend"), qb_case_text(b, "backend")) == 0 &&
-           strcmp(qb_case_text(a, "diagnosis"), qb_case_text(b, "diagnosis")) == 0 &&
-           (*qb_case_text(a, "diagnosis") || qb_same_program(a, b));
+    const struct result *a = first, *b = second;
+    return g_str_equal(a->backend, b->backend) && g_str_equal(a->diagnosis, b->diagnosis) &&
+           (*a->diagnosis || a->kind == b->kind);
 }
 
 /* One for each backend and fault, those that were asked for first. */
-static void add_rejections(struct qb_document *document, const struct qb_results *results)
+static void add_rejections(struct qb_document *document, const struct run *run)
 {
-    const struct qb_case *shown[REJECTIONS_SHOWN];
-    size_t count = 0;
-    for (size_t i = 0; i < 2 * results->count && count < REJECTIONS_SHOWN; i++) {
-        const struct qb_case *item = &results->cases[i < results->count ? i : i - results->count];
-        bool is_news = item->outcome == QB_REJECTED &&
-                       qb_case_flag(item, "joined_by_default") == (i >= results->count);
-        for (size_t j = 0; is_news && j < count; j++)
-            is_news = !same_fault(item, shown[j]);
-        if (!is_news)
-            continue;
-        shown[count++] = item;
-        add_rejection(document, item);
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    for (int by_default = false; by_default <= true; by_default++) {
+        FOR_EACH_IN(struct result *, result, run->results) {
+            if (result->outcome != OUTCOME_REJECTED ||
+                result->joined_by_default.yes != by_default || shown->len == REJECTIONS_SHOWN ||
+                g_ptr_array_find_with_equal_func(shown, result, same_fault, NULL))
+                continue;
+            g_ptr_array_add(shown, result);
+            add_rejection(document, result);
+        }
     }
-    if (report_count(results, QB_REJECTED) > count)
+    if (run_count(run, OUTCOME_REJECTED) > shown->len)
         qb_add_block(document, QB_PARAGRAPH, "The report lists all %zu, under \"Every case\".",
-                     report_count(results, QB_REJECTED));
+                     run_count(run, OUTCOME_REJECTED));
 }
 
-void report_correctness(struct qb_document *document, const struct qb_results *results,
-                        bool in_full)
+void report_correctness(struct qb_document *document, const struct run *run, bool in_full)
 {
-    const size_t rejected = report_count(results, QB_REJECTED);
-    const size_t passed = report_count(results, QB_PASSED);
+    const size_t rejected = run_count(run, OUTCOME_REJECTED),
+                 passed = run_count(run, OUTCOME_PASSED);
     if (rejected)
         qb_add_block(document, QB_FAILURE, "No: %zu case%s REJECTED, and %s no time%s.", rejected,
                      rejected == 1 ? " was" : "s were", rejected == 1 ? "has" : "have",
-                     report_deciding_rejections(results)
-                         ? ""
-                         : "; all are in peers that were not asked for");
+                     run_deciding_rejections(run) ? ""
+                                                  : "; all are in peers that were not asked for");
     else if (passed)
         qb_add_block(document, QB_ANSWER, "Yes: all that was timed gave the right output.");
     else
         qb_add_block(document, QB_PARAGRAPH, "Nothing was checked%s.",
-                     report_count(results, QB_UNTIMED) ? ", since a profile only watches memory"
-                                                       : "");
-    add_rejections(document, results);
-    if (*qb_results_context(results, "interrupted"))
+                     run_count(run, OUTCOME_UNTIMED) ? ", since a profile only watches memory"
+                                                     : "");
+    add_rejections(document, run);
+    if (*run->context.interrupted)
         qb_add_block(document, QB_WARNING, "This run was interrupted, so cases are missing.");
+    if (*run->context.out_of_time)
+        qb_add_block(document, QB_WARNING,
+                     "--max-time ended this run, so cases are missing or have fewer rounds.");
     if (in_full && (passed || rejected))
         qb_add_block(document, QB_NOTE, "Each case is checked against reference code: %s.",
-                     tally(results).message);
+                     tally(run));
 }

@@ -1,89 +1,89 @@
 /* What a history says: where memory jumped, and how it has changed. */
 #include <math.h>
-#include <string.h>
 
-#include "bench/base/text.h"
-#include "bench/report/report.h"
+#include "bench/report/sections.h"
 
 enum { JUMPS_SHOWN = 3, TRENDS_SHOWN = 4, RECENT_COMMITS = 12, SUBJECT_WIDTH = 60 };
 
-static bool is_rise(const struct qb_jump *jump)
+static const char *name_at(const struct history *history, size_t commit)
 {
-    return jump->after > jump->before;
+    return commit_in_words(history_run(history, commit));
 }
 
-static double size_of(const struct qb_jump *jump)
+static double size_of(const struct jump *jump)
 {
     return jump->after - jump->before;
 }
 
-/* 'abc1234 ("Its subject")'. */
-static void describe_commit(char **text, const struct qb_results *run)
+static const char *bytes_at(const struct jump *jump, size_t commit)
 {
-    const char *subject = qb_results_context(run, "project_commit_subject");
-    const size_t length = text_line(subject, SUBJECT_WIDTH, true);
-    text_append(text, "%s", qb_name_commit(run).text);
-    if (*subject)
-        text_append(text, " (\"%.*s%s\")", (int)length, subject, subject[length] ? " ..." : "");
-    if (*qb_results_context(run, "project_modified"))
-        text_append(text, " with uncommitted edits");
+    const struct result *load = jump->trend->cases[commit];
+    return text_size(gauge_ratio(load, jump->gauge) * load->floor_bytes);
 }
 
-static struct qb_size_text bytes_at(const struct qb_jump *jump, size_t commit, double ratio)
+/* ---- Jumps ---- */
+
+/* 'abc1234 ("Its subject")'. */
+static const char *describe_commit(const struct run *run)
 {
-    return qb_format_size(ratio * qb_case_number(jump->trend->cases[commit], "floor_bytes"));
+    const char *subject = run->context.project_commit_subject;
+    const size_t length = text_line(subject, SUBJECT_WIDTH, true);
+    return interned(
+        "%s%s%s", commit_in_words(run),
+        *subject ? interned(" (\"%.*s%s\")", (int)length, subject, subject[length] ? " ..." : "")
+                 : "",
+        *run->context.project_modified ? " with uncommitted edits" : "");
 }
 
 /* By its function, which outlasts a change of line numbers. */
-static double bytes_of_site(const struct qb_case *item, const json_t *like, const char *key)
+static double bytes_of_function(const struct result *load, const char *function, enum gauge gauge)
 {
-    const json_t *site;
-    size_t i;
     double sum = 0;
-    json_array_foreach(json_object_get(item->keys, "call_sites"), i, site)
-        if (json_equal(json_object_get(site, "function"), json_object_get(like, "function")))
-            sum += json_number_value(json_object_get(site, key));
+    for (size_t i = 0; load->call_sites && i < load->call_sites->len; i++) {
+        const struct site *site = &g_array_index(load->call_sites, struct site, i);
+        if (g_str_equal(site->function, function))
+            sum += gauge == HEAP_ALLOCATED ? site->allocated_bytes : site->bytes_at_peak;
+    }
     return sum;
 }
 
 /* The function that accounts for most of a rise in the heap, if one does. */
-static void describe_cause(char **text, const struct qb_jump *jump)
+static void describe_cause(GString *text, const struct jump *jump)
 {
-    const struct qb_case *before = jump->trend->cases[jump->from],
-                         *after = jump->trend->cases[jump->to];
-    const char *key = jump->measure == QB_ALLOCATED ? "allocated_bytes" : "bytes_at_peak";
-    const json_t *site, *worst = NULL;
-    double most = size_of(jump) * qb_case_number(after, "floor_bytes") / 2;
-    size_t i;
-    json_array_foreach(json_object_get(after->keys, "call_sites"), i, site) {
-        const double growth = bytes_of_site(after, site, key) - bytes_of_site(before, site, key);
-        if (growth > most && json_string_length(json_object_get(site, "function")))
-            most = growth, worst = site;
+    const struct result *before = jump->trend->cases[jump->from],
+                        *after = jump->trend->cases[jump->to];
+    const char *worst = NULL;
+    double most = size_of(jump) * after->floor_bytes / 2;
+    for (size_t i = 0; after->call_sites && i < after->call_sites->len; i++) {
+        const char *function = g_array_index(after->call_sites, struct site, i).function;
+        const double growth = bytes_of_function(after, function, jump->gauge) -
+                              bytes_of_function(before, function, jump->gauge);
+        if (growth > most && *function)
+            most = growth, worst = function;
     }
     if (worst)
-        text_append(text, " %s() took %s more.",
-                    json_string_value(json_object_get(worst, "function")),
-                    qb_format_size(most).text);
+        g_string_append_printf(text, " %s() took %s more.", worst, text_size(most));
 }
 
-static void describe_circumstances(char **text, const struct qb_history *history,
-                                   const struct qb_jump *jump)
+static void describe_circumstances(GString *text, const struct history *history,
+                                   const struct jump *jump)
 {
-    static const char *const keys[][2] = {{"model_fingerprint", "The model"},
-                                          {"quantbench_version", "quantbench's version"}};
-    for (size_t i = 0; i < QB_COUNT(keys); i++)
-        if (!qb_results_agree(history->commits[jump->from], history->commits[jump->to], keys[i][0]))
-            text_append(text, " %s changed there too.", keys[i][1]);
-    if (strcmp(qb_case_text(jump->trend->cases[jump->to], "budget"), "broken") == 0)
-        text_append(text, " It broke a budget.");
+    const struct context *from = &history_run(history, jump->from)->context;
+    const struct context *to = &history_run(history, jump->to)->context;
+    if (!g_str_equal(from->model_fingerprint, to->model_fingerprint))
+        g_string_append(text, " The model changed there too.");
+    if (!g_str_equal(from->quantbench_version, to->quantbench_version))
+        g_string_append(text, " quantbench's version changed there too.");
+    if (jump->trend->cases[jump->to]->budget == BUDGET_BROKEN)
+        g_string_append(text, " It broke a budget.");
 }
 
 /* The first commit at which most of the rise was gone for good, or 0. */
-static size_t end_of(const struct qb_history *history, const struct qb_jump *jump)
+static size_t end_of(const struct history *history, const struct jump *jump)
 {
     size_t end = 0;
-    for (size_t commit = history->count; --commit > jump->to;) {
-        const double ratio = qb_trend_ratio(jump->trend, commit, jump->measure);
+    for (size_t commit = history->commits->len; --commit > jump->to;) {
+        const double ratio = gauge_ratio(jump->trend->cases[commit], jump->gauge);
         if (ratio > jump->before + size_of(jump) / 4)
             break;
         end = isnan(ratio) ? end : commit;
@@ -92,48 +92,56 @@ static size_t end_of(const struct qb_history *history, const struct qb_jump *jum
 }
 
 /* `others` rose at the same commit, by less. */
-static void add_jump(struct qb_document *document, const struct qb_history *history,
-                     const struct qb_jump *jump, size_t others)
+static void add_jump(struct qb_document *document, const struct history *history,
+                     const struct jump *jump, size_t others)
 {
     const size_t end = end_of(history, jump);
-    char *text = NULL, *more = NULL;
-    describe_commit(&text, history->commits[jump->to]);
-    text_append(&text, ", the %s of %s rose", qb_measures[jump->measure].name, jump->trend->name);
-    if (jump->before >= QB_JUMP_SIZE)
-        text_append(&text, " %.0f%%,", 100 * size_of(jump) / jump->before);
-    qb_add_block(document, end ? QB_WARNING : QB_FAILURE, "At %s from %s to %s.", text,
-                 bytes_at(jump, jump->from, jump->before).text,
-                 bytes_at(jump, jump->to, jump->after).text);
-    text_append(&more, "That is from %.2f to %.2f times the model's size as f32, against %s.",
-                jump->before, jump->after, qb_name_commit(history->commits[jump->from]).text);
-    describe_cause(&more, jump);
-    describe_circumstances(&more, history, jump);
+    qb_add_block(document, end ? QB_WARNING : QB_FAILURE,
+                 "At %s, the %s of %s rose%s from %s to %s.",
+                 describe_commit(history_run(history, jump->to)), gauge_names[jump->gauge].words,
+                 jump->trend->name,
+                 jump->before >= jump_tolerance.slack
+                     ? interned(" %.0f%%,", 100 * size_of(jump) / jump->before)
+                     : "",
+                 bytes_at(jump, jump->from), bytes_at(jump, jump->to));
+    g_autoptr(GString) more = g_string_new(NULL);
+    describe_cause(more, jump);
+    describe_circumstances(more, history, jump);
     if (others)
-        text_append(&more, " %zu other load%s rose there too.", others,
-                    text_plural((double)others));
+        g_string_append_printf(more, " %zu other load%s rose there too.", others,
+                               text_plural((double)others));
     if (end)
-        text_append(&more, " It came back down at %s.", qb_name_commit(history->commits[end]).text);
-    else if (jump->to + 1 < history->count)
-        text_append(&more, " It has not come back down.");
-    qb_add_block(document, QB_PARAGRAPH, "%s", more);
-    free(text);
-    free(more);
+        g_string_append_printf(more, " It came back down at %s.", name_at(history, end));
+    else if (jump->to + 1 < history->commits->len)
+        g_string_append(more, " It has not come back down.");
+    qb_add_block(document, QB_PARAGRAPH,
+                 "That is from %.2f to %.2f times the model's size as f32, against %s.%s",
+                 jump->before, jump->after, name_at(history, jump->from), more->str);
 }
 
-/* The largest rise of each commit: first those that last, and the newest of them first. */
-static void add_jumps(struct qb_document *document, const struct qb_history *history)
+/* Of a commit, and how many it has; NULL if none. */
+static const struct jump *largest_rise(const struct history *history, size_t commit, size_t *rises)
 {
-    size_t commits = 0;
+    const struct jump *largest = NULL;
+    *rises = 0;
+    FOR_EACH_IN(const struct jump *, jump, history->jumps) {
+        if (jump->to != commit || size_of(jump) < 0)
+            continue;
+        ++*rises;
+        largest = !largest || size_of(jump) >= size_of(largest) ? jump : largest;
+    }
+    return largest;
+}
+
+/* First those that last, and the newest of them first. */
+static void add_jumps(struct qb_document *document, const struct history *history)
+{
+    size_t commits = 0, rises;
     for (int lasts = true; lasts >= 0; lasts--) {
-        for (size_t next = history->jumps.count; next > 0;) {
-            const struct qb_jump *largest = history->jumps.items[next - 1], *jump;
-            size_t rises = 0;
-            for (; next > 0 && (jump = history->jumps.items[next - 1])->to == largest->to; next--) {
-                rises += is_rise(jump);
-                largest = size_of(jump) > size_of(largest) ? jump : largest;
-            }
-            if (rises && (end_of(history, largest) == 0) == lasts && commits++ < JUMPS_SHOWN)
-                add_jump(document, history, largest, rises - 1);
+        for (size_t commit = history->commits->len; commit-- > 0;) {
+            const struct jump *jump = largest_rise(history, commit, &rises);
+            if (jump && (end_of(history, jump) == 0) == lasts && commits++ < JUMPS_SHOWN)
+                add_jump(document, history, jump, rises - 1);
         }
     }
     if (commits > JUMPS_SHOWN)
@@ -141,42 +149,42 @@ static void add_jumps(struct qb_document *document, const struct qb_history *his
                      commits);
     if (!commits)
         qb_add_block(document, QB_ANSWER, "No: at no commit did memory rise by more than %.0f%%.",
-                     100 * QB_JUMP_SHARE);
+                     100 * jump_tolerance.share);
 }
 
-/* The first measure that it has at any commit. */
-static enum qb_measure measure_of(const struct qb_history *history, const struct qb_trend *trend)
+/* ---- The trend ---- */
+
+/* The first gauge that it has at any commit. */
+static enum gauge gauge_of(const struct history *history, const struct trend *trend)
 {
-    for (size_t commit = 0; commit < history->count; commit++)
-        if (!isnan(qb_trend_ratio(trend, commit, QB_PEAK_HEAP)))
-            return QB_PEAK_HEAP;
-    return QB_PEAK_RSS;
+    for (size_t commit = 0; commit < history->commits->len; commit++)
+        if (!isnan(gauge_ratio(trend->cases[commit], PEAK_HEAP)))
+            return PEAK_HEAP;
+    return PEAK_RSS;
 }
 
 /* From the first figure of each load to its last, which shows a slow creep too. */
-static void add_trends(struct qb_document *document, const struct qb_history *history)
+static void add_trends(struct qb_document *document, const struct history *history)
 {
     size_t changed = 0;
     bool level = false;
-    for (size_t i = 0; i < history->trends.count; i++) {
-        const struct qb_trend *trend = history->trends.items[i];
-        struct qb_jump all = {.trend = trend, .measure = measure_of(history, trend), .before = NAN};
-        for (size_t commit = 0; commit < history->count; commit++) {
-            const double ratio = qb_trend_ratio(trend, commit, all.measure);
+    FOR_EACH_IN(const struct trend *, trend, history->trends) {
+        struct jump all = {.trend = trend, .gauge = gauge_of(history, trend), .before = NAN};
+        for (size_t commit = 0; commit < history->commits->len; commit++) {
+            const double ratio = gauge_ratio(trend->cases[commit], all.gauge);
             if (isnan(all.before))
                 all.from = commit, all.before = ratio;
             if (!isnan(ratio))
                 all.to = commit, all.after = ratio;
         }
-        if (!(fabs(size_of(&all)) > fmax(0.02 * all.before, QB_JUMP_SIZE)))
+        if (!(fabs(size_of(&all)) > fmax(0.02 * all.before, jump_tolerance.slack)))
             level |= !isnan(all.before);
         else if (changed++ < TRENDS_SHOWN)
             qb_add_block(document, QB_PARAGRAPH, "The %s of %s went %s from %s at %s to %s at %s.",
-                         qb_measures[all.measure].name, trend->name, is_rise(&all) ? "up" : "down",
-                         bytes_at(&all, all.from, all.before).text,
-                         qb_name_commit(history->commits[all.from]).text,
-                         bytes_at(&all, all.to, all.after).text,
-                         qb_name_commit(history->commits[all.to]).text);
+                         gauge_names[all.gauge].words, trend->name,
+                         size_of(&all) > 0 ? "up" : "down", bytes_at(&all, all.from),
+                         name_at(history, all.from), bytes_at(&all, all.to),
+                         name_at(history, all.to));
     }
     if (changed > TRENDS_SHOWN)
         qb_add_block(document, QB_PARAGRAPH, "%zu more changed.", changed - TRENDS_SHOWN);
@@ -187,7 +195,7 @@ static void add_trends(struct qb_document *document, const struct qb_history *hi
                  "The heap is what a program got from malloc; RSS is all the RAM of its process.");
 }
 
-void report_history_answers(struct qb_document *document, const struct qb_history *history)
+void report_history_answers(struct qb_document *document, const struct history *history)
 {
     struct qb_block *question = qb_add_block(document, QB_QUESTION, "Did memory jump?");
     add_jumps(document, history);
@@ -199,73 +207,63 @@ void report_history_answers(struct qb_document *document, const struct qb_histor
 
 /* ---- Tables ---- */
 
-static void add_jump_table(struct qb_document *document, const struct qb_history *history)
+static void add_jump_table(struct qb_document *document, const struct history *history)
 {
     struct qb_block *table = qb_add_block(document, QB_FOLDED_TABLE, "Every jump, up or down");
     qb_add_columns(table, "commit|load|measure|>before|>after|subject");
-    for (size_t i = 0; i < history->jumps.count; i++) {
-        const struct qb_jump *jump = history->jumps.items[i];
-        qb_add_cell(table, "%s", qb_name_commit(history->commits[jump->to]).text);
+    FOR_EACH_IN(const struct jump *, jump, history->jumps) {
+        qb_add_cell(table, "%s", name_at(history, jump->to));
         qb_add_cell(table, "%s", jump->trend->name);
-        qb_add_cell(table, "%s", qb_measures[jump->measure].name);
+        qb_add_cell(table, "%s", gauge_names[jump->gauge].words);
         qb_add_cell(table, "%.3f", jump->before);
         qb_add_cell(table, "%.3f", jump->after);
-        qb_add_cell(table, "%s",
-                    qb_results_context(history->commits[jump->to], "project_commit_subject"));
-        if (is_rise(jump))
+        qb_add_cell(table, "%s", history_run(history, jump->to)->context.project_commit_subject);
+        if (size_of(jump) > 0)
             qb_mark_row(table);
     }
 }
 
-static void add_commits(struct qb_block *table, const struct qb_history *history, size_t first)
+static void add_commit(struct qb_block *table, const struct history *history, size_t commit)
 {
-    enum qb_measure measures[QB_MAX_PARTS];
+    size_t rises;
+    bool rose = largest_rise(history, commit, &rises), is_broken = false;
+    qb_add_cell(table, "%s", name_at(history, commit));
+    FOR_EACH_IN(const struct trend *, trend, history->trends) {
+        const struct result *load = trend->cases[commit];
+        is_broken |= load && load->budget == BUDGET_BROKEN;
+        qb_add_cell(
+            table, "%s",
+            load ? number_or_outcome(load->outcome, gauge_ratio(load, gauge_of(history, trend)), 3)
+                 : "");
+    }
+    qb_add_cell(table, "%s%s%s", rose ? "jump" : "", rose && is_broken ? ", " : "",
+                is_broken ? "over budget" : "");
+    qb_add_cell(table, "%s", history_run(history, commit)->context.project_commit_subject);
+    if (rose || is_broken)
+        qb_mark_row(table);
+}
+
+static void add_commits(struct qb_block *table, const struct history *history, size_t first)
+{
     qb_add_columns(table, "commit");
-    for (size_t i = 0; i < history->trends.count; i++) {
-        const struct qb_trend *trend = history->trends.items[i];
-        char heading[sizeof trend->name + 8];
-        measures[i] = measure_of(history, trend);
-        snprintf(heading, sizeof heading, "%s%s", trend->name,
-                 measures[i] == QB_PEAK_RSS ? " (RSS)" : "");
-        qb_add_column(table, QB_RIGHT, heading);
-    }
+    FOR_EACH_IN(const struct trend *, trend, history->trends)
+        qb_add_column(
+            table, QB_RIGHT,
+            interned("%s%s", trend->name, gauge_of(history, trend) == PEAK_RSS ? " (RSS)" : ""));
     qb_add_columns(table, "finding|subject");
-    for (size_t commit = first, next = 0; commit < history->count; commit++) {
-        bool rose = false, is_broken = false;
-        for (const struct qb_jump *jump;
-             next < history->jumps.count && (jump = history->jumps.items[next])->to <= commit;
-             next++)
-            rose |= jump->to == commit && is_rise(jump);
-        qb_add_cell(table, "%s", qb_name_commit(history->commits[commit]).text);
-        for (size_t i = 0; i < history->trends.count; i++) {
-            const struct qb_trend *trend = history->trends.items[i];
-            const struct qb_case *item = trend->cases[commit];
-            is_broken |= item && strcmp(qb_case_text(item, "budget"), "broken") == 0;
-            qb_add_cell(
-                table, "%s",
-                item ? report_number(item->outcome, qb_trend_ratio(trend, commit, measures[i]), 3)
-                           .text
-                     : "");
-        }
-        qb_add_cell(table, "%s%s%s", rose ? "jump" : "", rose && is_broken ? ", " : "",
-                    is_broken ? "over budget" : "");
-        qb_add_cell(table, "%s",
-                    qb_results_context(history->commits[commit], "project_commit_subject"));
-        if (rose || is_broken)
-            qb_mark_row(table);
-    }
+    for (size_t commit = first; commit < history->commits->len; commit++)
+        add_commit(table, history, commit);
 }
 
-void report_history_tables(struct qb_document *document, const struct qb_history *history)
+void report_history_tables(struct qb_document *document, const struct history *history)
 {
-    const size_t recent = history->count < RECENT_COMMITS ? history->count : RECENT_COMMITS;
+    const size_t count = history->commits->len, recent = MIN(count, RECENT_COMMITS);
     add_commits(
         qb_add_block(document, QB_TABLE,
                      "Peak heap at the last %zu commits, in multiples of the model's size as f32",
                      recent),
-        history, history->count - recent);
+        history, count - recent);
     add_jump_table(document, history);
-    if (recent < history->count)
-        add_commits(qb_add_block(document, QB_FOLDED_TABLE, "All %zu commits", history->count),
-                    history, 0);
+    if (recent < count)
+        add_commits(qb_add_block(document, QB_FOLDED_TABLE, "All %zu commits", count), history, 0);
 }

@@ -1,121 +1,92 @@
 /* The order of the report's sections, and its files. */
 #include "bench/report/report.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "bench/base/fail.h"
-#include "bench/base/text.h"
-#include "bench/run/run.h"
-#include "loaders/output.h"
-#include "plots/figures.h"
-#include "plots/gnuplot.h"
+#include "bench/base/outputs.h"
+#include "bench/report/answers.h"
 
 static const char NO_GNUPLOT[] =
     "No plots: gnuplot is missing. Install it (on Debian, gnuplot-nox), "
     "then run `quantbench report`.";
 
-struct page {
-    struct qb_document document;
-    const struct report_runs *runs;
-    struct report_runs shown; /* those that get answers, tables and plots of their own */
-    struct qb_history history;
-    const char *folder;
-    bool can_draw;
-    struct qb_error failure; /* of the last plot that failed, or "" */
-};
-
-/* A plot, a section of text and tables, or a note on their terms. */
+/* A plot and its file, a section of text and tables, or a note on their terms. */
 struct part {
-    const struct qb_figure *figure;
+    report_plotter *plot;
+    const char *file;
     report_section *section;
     const char *note;
 };
+
+static const struct part opening_plot = {plot_int8_against_f16, .file = "int8-vs-f16.svg"};
 
 static const struct fold {
     const char *heading;
     struct part parts[6]; /* ends with a zeroed one */
 } folds[] = {
     {"The whole model: speed and quality of every format",
-     {{.figure = &qb_figures[QB_ACCURACY_FIGURE]},
-      {.section = report_model_table},
+     {{plot_speed_against_accuracy, .file = "speed-vs-accuracy.svg"},
+      {.section = report_formats},
       {.note = "MiB is the size of the weights, and RAM the runtime's peak in MiB. The cosine and "
                "the magnitude compare the output's direction and size with the reference's, and "
                "top-1 is how often both pick the same next token: 1 is identical. KL is how far "
                "their predictions diverge: 0 is identical. Tau and top-5 say how well a ranking "
                "keeps its order: 1 is wholly. Layer is where the error grows most."},
-      {.section = report_model_races}}},
+      {.section = report_races}}},
     {"Memory: every way to load the model",
-     {{.figure = &qb_figures[QB_HEAP_FIGURE]},
+     {{plot_heap_ratios, .file = "heap-ratio.svg"},
       {.section = report_loads},
       {.note = "A policy is a way to load: packed copies the stored blocks, mmap maps the file, "
                "repack and nbits reorder it for a kernel, and f32, f16 and bf16 decode it. The "
                "heap is what it got from malloc: at its peak, and "
                "allocated in all. RSS is all the RAM of the process. Transient memory was held "
                "only while loading. A baseline is a wasteful loader, kept for comparison."},
-      {.figure = &qb_figures[QB_TIMELINE_FIGURE]},
+      {plot_heap_over_time, .file = "heap-over-time.svg"},
       {.section = report_call_sites}}},
     {"Matrix products: every weight type and library",
-     {{.figure = &qb_figures[QB_THROUGHPUT_FIGURE]},
-      {.figure = &qb_figures[QB_ROOFLINE_FIGURE]},
+     {{plot_throughput_by_type, .file = "throughput-by-type.svg"},
+      {plot_roofline, .file = "roofline.svg"},
       {.section = report_int8_table},
-      {.section = report_gemm},
+      {.section = report_peers},
       {.note = "native is quantbench's own kernels, and a peer is another library. With a cold "
                "cache the weights come from memory, as in generation; with a hot one they stay in "
                "the CPU's caches."}}},
     {"Every case", {{.section = report_cases}}},
 };
 
-/* ---- Files ---- */
+struct page {
+    struct qb_document document;
+    const GPtrArray *runs, *warnings;
+    GPtrArray *shown;        /* the runs that get answers, tables and plots of their own */
+    struct history *history; /* or NULL */
+    struct output_set *files;
+    bool can_draw;
+    const char *failure; /* of the last plot that failed, or NULL */
+};
 
-static void open_file(struct qb_output *output, const char *folder, const char *name)
-{
-    struct qb_error error;
-    if (!qb_output_open(output, run_join(folder, name).text, &error))
-        die("%s", error.message);
-}
-
-static void close_file(struct qb_output *output)
-{
-    struct qb_error error;
-    if (!qb_output_commit(output, &error))
-        die("%s", error.message);
-}
-
-static void save(const struct page *page, void (*write)(FILE *, const struct qb_document *),
-                 const char *name)
-{
-    struct qb_output output;
-    open_file(&output, page->folder, name);
-    write(output.stream, &page->document);
-    close_file(&output);
-}
+/* ---- Parts ---- */
 
 /* Draws a chart, if it has anything to show, into a document and into a file. Then frees it. */
 static void add_picture(struct page *page, struct qb_document *document, struct qb_chart *chart,
                         const char *file)
 {
     struct qb_error error = {""};
-    char *wide = chart->panels.count ? qb_chart_draw(chart, QB_WIDE, &error) : NULL;
+    const bool is_wanted = page->can_draw && !qb_chart_is_empty(chart);
+    g_autofree char *wide = is_wanted ? qb_chart_draw(chart, QB_WIDE, &error) : NULL;
     char *narrow = wide ? qb_chart_draw(chart, QB_NARROW, &error) : NULL;
     if (narrow) {
-        struct qb_output output;
-        open_file(&output, page->folder, file);
-        fputs(wide, output.stream);
-        close_file(&output);
+        fputs(wide, output_set_add(page->files, file, OUTPUT_PLOT));
         struct qb_block *picture =
-            qb_add_block(document, QB_PICTURE, "%s (%s)", json_string_value(chart->title), file);
-        picture->svg = wide;
+            qb_add_block(document, QB_PICTURE, "%s (%s)", chart->title, file);
+        picture->svg = g_steal_pointer(&wide);
         picture->narrow_svg = narrow;
-    } else if (*error.message) {
-        free(wide);
-        qb_error_set(&page->failure, "%s: %s", file, error.message);
-        qb_add_block(document, QB_WARNING, "A plot is missing: %s", page->failure.message);
+    } else if (is_wanted) {
+        page->failure = interned("%s: %s", file, error.message);
+        qb_add_block(document, QB_WARNING, "A plot is missing: %s", page->failure);
     }
     qb_chart_free(chart);
 }
-
-/* ---- Sections ---- */
 
 static void add_part(struct page *page, const struct part *part)
 {
@@ -123,20 +94,18 @@ static void add_part(struct page *page, const struct part *part)
         qb_add_block(&page->document, QB_NOTE, "%s", part->note);
         return;
     }
-    struct qb_document parts[REPORT_FEW_RUNS] = {0};
-    for (size_t run = 0; run < page->shown.count; run++) {
+    struct qb_document parts[FEW_RUNS] = {0};
+    for (size_t i = 0; i < page->shown->len; i++) {
         if (part->section) {
-            part->section(&parts[run], &page->shown.results[run]);
-        } else if (page->can_draw) {
-            struct qb_chart chart = {0};
-            char numbered[NAME_MAX];
-            snprintf(numbered, sizeof numbered, "%zu-%s", run + 1, part->figure->file);
-            part->figure->plot(&chart, &page->shown.results[run]);
-            add_picture(page, &parts[run], &chart,
-                        page->shown.count > 1 ? numbered : part->figure->file);
+            part->section(&parts[i], page->shown->pdata[i]);
+            continue;
         }
+        struct qb_chart chart = qb_chart_new();
+        part->plot(&chart, page->shown->pdata[i]);
+        add_picture(page, &parts[i], &chart,
+                    page->shown->len > 1 ? interned("%zu-%s", i + 1, part->file) : part->file);
     }
-    report_join(&page->document, &page->shown, parts);
+    report_join(&page->document, page->shown, parts);
 }
 
 static void add_folds(struct page *page)
@@ -144,147 +113,146 @@ static void add_folds(struct page *page)
     struct qb_document *document = &page->document;
     for (const struct fold *fold = folds; fold < folds + QB_COUNT(folds); fold++) {
         struct qb_block *start = qb_add_block(document, QB_FOLD, "%s", fold->heading);
-        for (const struct part *part = fold->parts; part->figure || part->section || part->note;
+        for (const struct part *part = fold->parts; part->plot || part->section || part->note;
              part++)
             add_part(page, part);
         qb_end_block(document, start);
     }
     struct qb_block *start = qb_add_block(document, QB_FOLD, "The machine");
-    report_side_by_side(document, "What was measured, and where", &page->shown,
-                        (const struct report_topic[]){{report_machine, false}, {0}});
+    report_machines(document, page->shown);
     qb_end_block(document, start);
 }
 
-static bool all_share(const struct report_runs *runs, const char *key)
-{
-    for (size_t i = 1; i < runs->count; i++)
-        if (!qb_results_agree(runs->results, &runs->results[i], key))
-            return false;
-    return true;
-}
+/* ---- The first screen ---- */
 
 static void add_title(struct qb_document *document, const struct page *page)
 {
-    const struct report_runs *runs = page->runs;
-    const struct qb_results *last = &page->shown.results[page->shown.count - 1];
-    const bool is_one_model = all_share(runs, "model");
-    if (page->history.count)
-        qb_add_block(document, QB_TITLE, "%s over %zu commits",
-                     is_one_model ? qb_results_model(last) : "Memory", page->history.count);
-    else if (runs->count > 1 && is_one_model)
-        qb_add_block(document, QB_TITLE, "%s in %zu runs", qb_results_model(last), runs->count);
+    const struct run *last = page->shown->pdata[page->shown->len - 1];
+    bool is_one_model = true, is_one_cpu = true;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    FOR_EACH_IN(const struct run *, run, page->runs) {
+        is_one_model &= g_str_equal(run->model, last->model);
+        is_one_cpu &= g_str_equal(run->context.cpu_model, last->context.cpu_model);
+        add_text(names, run->name);
+    }
+    if (page->history)
+        qb_add_block(document, QB_TITLE, "%s over %u commits",
+                     is_one_model ? last->model : "Memory", page->history->commits->len);
+    else if (names->len > 1 && is_one_model)
+        qb_add_block(document, QB_TITLE, "%s in %u runs", last->model, names->len);
     else
-        qb_add_block(document, QB_TITLE, "%s",
-                     is_one_model ? qb_results_model(last) : "Several models");
-    const char *date = qb_results_context(last, "date");
+        qb_add_block(document, QB_TITLE, "%s", is_one_model ? last->model : "Several models");
+    const char *date = last->context.date;
     qb_add_block(document, QB_NOTE, "Measured by quantbench on %s%s%.*s",
-                 all_share(runs, "cpu_model") ? qb_results_context(last, "cpu_model")
-                                              : "several CPUs",
-                 *date ? ", " : "", (int)strcspn(date, "T"), date);
-    char *names = NULL;
-    for (size_t run = 0; page->shown.count > 1 && run < runs->count; run++)
-        text_append(&names, "%s%s", report_separator(run, runs->count), runs->names[run]);
-    if (names)
-        qb_add_block(document, QB_NOTE, "The runs are %s.", names);
-    free(names);
+                 is_one_cpu ? last->context.cpu_model : "several CPUs", *date ? ", " : "",
+                 (int)strcspn(date, "T"), date);
+    if (page->shown->len > 1)
+        qb_add_block(document, QB_NOTE, "The runs are %s.", list_in_words(names));
+    for (size_t i = 0; page->warnings && i < page->warnings->len; i++)
+        qb_add_block(document, QB_WARNING, "%s", (const char *)page->warnings->pdata[i]);
+    if (page->history)
+        report_history_answers(document, page->history);
 }
 
 static void add_shown_answers(struct qb_document *document, const struct page *page)
 {
-    const struct report_runs *runs = page->runs;
+    const struct run *shown = page->shown->pdata[0];
+    const bool shows_all = page->shown->len == page->runs->len;
     size_t rejecting = 0;
-    for (size_t run = 0; run < runs->count; run++)
-        rejecting += &runs->results[run] != page->shown.results &&
-                     report_count(&runs->results[run], QB_REJECTED);
-    if (page->shown.count == runs->count && page->history.count)
+    FOR_EACH_IN(const struct run *, run, page->runs)
+        rejecting += run != shown && run_count(run, OUTCOME_REJECTED);
+    if (page->history && shows_all)
         qb_add_block(document, QB_HEADING, "Each run");
-    else if (page->history.count)
-        qb_add_block(document, QB_HEADING, "The newest run, at %s",
-                     qb_name_commit(page->shown.results).text);
-    else if (page->shown.count < runs->count)
-        qb_add_block(document, QB_HEADING, "The last run, %s", page->shown.names[0]);
-    if (rejecting && page->shown.count < runs->count)
+    else if (page->history)
+        qb_add_block(document, QB_HEADING, "The newest run, at %s", commit_in_words(shown));
+    else if (!shows_all)
+        qb_add_block(document, QB_HEADING, "The last run, %s", shown->name);
+    if (rejecting && !shows_all)
         qb_add_block(document, QB_FAILURE, "%zu of the other runs had REJECTED cases.", rejecting);
-    report_answers(document, &page->shown);
+    report_answers(document, page->shown);
 }
+
+/* ---- The whole ---- */
 
 static void add_history(struct page *page)
 {
-    struct qb_chart chart = {0};
-    report_history_answers(&page->document, &page->history);
-    if (page->can_draw)
-        qb_heap_over_commits(&chart, &page->history);
+    struct qb_chart chart = qb_chart_new();
+    plot_heap_over_commits(&chart, page->history);
     add_picture(page, &page->document, &chart, "heap-over-commits.svg");
     struct qb_block *fold = qb_add_block(&page->document, QB_FOLD, "Commit by commit");
-    report_history_tables(&page->document, &page->history);
+    report_history_tables(&page->document, page->history);
     qb_end_block(&page->document, fold);
 }
 
-static void fill_page(struct page *page)
+static void write_files(struct page *page)
 {
+    FILE *summary = output_set_add(page->files, REPORT_SUMMARY, OUTPUT_SUMMARY);
+    FILE *html = output_set_add(page->files, REPORT_PAGE, OUTPUT_PAGE);
     add_title(&page->document, page);
-    if (page->history.count)
+    if (page->history)
         add_history(page);
     add_shown_answers(&page->document, page);
     if (!page->can_draw)
         qb_add_block(&page->document, QB_WARNING, "%s", NO_GNUPLOT);
-    if (page->runs->count > 1 && (page->shown.count > 1 || !page->history.count))
+    if (page->runs->len > 1 && (page->shown->len > 1 || !page->history))
         report_headlines(&page->document, page->runs);
-    add_part(page, &(struct part){.figure = &qb_figures[QB_INT8_FIGURE]});
+    add_part(page, &opening_plot);
     add_folds(page);
+    qb_write_markdown(summary, &page->document);
+    qb_write_html(html, &page->document);
+    qb_document_free(&page->document);
+    output_set_commit(page->files);
 }
 
-static void print_answers(const struct page *page)
+static void print_answers(const struct page *page, const char *folder)
 {
     struct qb_document screen = {0};
+    g_autofree char *path = g_build_filename(folder, REPORT_PAGE, NULL);
     add_title(&screen, page);
-    if (page->history.count)
-        report_history_answers(&screen, &page->history);
     add_shown_answers(&screen, page);
+    qb_add_block(&screen, QB_HEADING, "%s", "");
+    if (!page->can_draw)
+        qb_add_block(&screen, QB_WARNING, "%s", NO_GNUPLOT);
     qb_print_document(stdout, &screen);
-    putchar('\n');
+    g_autofree char *shown = g_malloc(strlen(path) * TEXT_ESCAPE_BYTES + 1);
+    text_escape(path, shown);
+    printf("Report: %s\n", shown);
+    fflush(stdout);
 }
 
 /* Of many runs, or of a history in which only memory was measured, the newest speaks for all. */
-static struct report_runs runs_to_show(const struct report_runs *runs,
-                                       const struct qb_history *history)
+static void choose_shown(struct page *page)
 {
-    bool only_loads = history->count > 0;
-    for (size_t run = 0; run < runs->count; run++)
-        for (size_t i = 0; only_loads && i < runs->results[run].count; i++)
-            only_loads = qb_case_is(&runs->results[run].cases[i], "load");
-    if (runs->count <= REPORT_FEW_RUNS && !only_loads)
-        return *runs;
-    const size_t last =
-        history->count ? (size_t)(history->newest - runs->results) : runs->count - 1;
-    return (struct report_runs){1, runs->results + last, runs->names + last};
+    bool only_loads = page->history;
+    FOR_EACH_IN(const struct run *, run, page->runs)
+        FOR_EACH_IN(const struct result *, result, run->results)
+            only_loads &= result_is_load(result);
+    if (page->runs->len <= FEW_RUNS && !only_loads)
+        g_ptr_array_extend(page->shown, (GPtrArray *)page->runs, NULL, NULL);
+    else
+        g_ptr_array_add(page->shown, page->history ? (void *)page->history->newest
+                                                   : page->runs->pdata[page->runs->len - 1]);
 }
 
-int report_write(const struct report_runs *runs, const char *folder)
+int report_write(const GPtrArray *runs, const GPtrArray *warnings, const char *folder)
 {
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
     struct page page = {.runs = runs,
-                        .history = qb_history_of(runs->results, runs->count),
-                        .folder = folder,
-                        .can_draw = qb_gnuplot_found()};
-    page.shown = runs_to_show(runs, &page.history);
-    print_answers(&page);
-    fill_page(&page);
-    save(&page, qb_write_markdown, RUN_SUMMARY);
-    save(&page, qb_write_html, RUN_REPORT);
-    qb_document_free(&page.document);
-    qb_history_free(&page.history);
-
-    if (!page.can_draw)
-        puts(NO_GNUPLOT);
-    qb_add_block(&page.document, QB_PARAGRAPH, "Report: %s", run_join(folder, RUN_REPORT).text);
-    qb_print_document(stdout, &page.document);
-    if (*page.failure.message) {
-        fflush(stdout);
-        tell("%s", page.failure.message);
+                        .warnings = warnings,
+                        .shown = shown,
+                        .history = history_of(runs),
+                        .files = output_set_new(folder),
+                        .can_draw = qb_can_draw()};
+    choose_shown(&page);
+    write_files(&page);
+    print_answers(&page, folder);
+    g_clear_pointer(&page.history, history_free);
+    if (page.failure) {
+        tell("%s", page.failure);
         return STATUS_BAD_INPUT;
     }
-    for (size_t run = 0; run < runs->count; run++)
-        if (report_deciding_rejections(&runs->results[run]))
+    FOR_EACH_IN(const struct run *, run, runs)
+        if (run_deciding_rejections(run))
             return STATUS_FAILED_CHECK;
     return STATUS_OK;
 }

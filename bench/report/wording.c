@@ -1,42 +1,99 @@
-/* Words and counts that the sections share. */
+#include "bench/report/wording.h"
+
 #include <math.h>
+#include <string.h>
 
-#include "bench/report/report.h"
-
-const char *report_separator(size_t index, size_t count)
+const char *list_in_words(const GPtrArray *texts)
 {
-    return index == 0 ? "" : index + 1 == count ? " and " : ", ";
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (size_t i = 0; i < texts->len; i++)
+        g_string_append_printf(list, "%s%s",
+                               i == 0                ? ""
+                               : i + 1 == texts->len ? " and "
+                                                     : ", ",
+                               (const char *)texts->pdata[i]);
+    return g_intern_string(list->str);
 }
 
-const char *report_mark(bool disturbed)
+const char *number_or_outcome(enum outcome outcome, double value, int decimals)
+{
+    return outcome == OUTCOME_REJECTED  ? "REJECTED"
+           : outcome == OUTCOME_SKIPPED ? "skipped"
+           : isfinite(value)            ? interned("%.*f", decimals, value)
+                                        : "not measured";
+}
+
+const char *rate_in_words(const struct result *result)
+{
+    const double rate = token_rate(result).median;
+    return interned("%.*f", rate < 100, rate);
+}
+
+const char *mark_if_disturbed(bool disturbed)
 {
     return disturbed ? " (disturbed)" : "";
 }
 
-struct report_number report_number(enum qb_outcome outcome, double value, int decimals)
+const char *defect_in_words(enum defect defect)
 {
-    struct report_number number = {"not measured"};
-    if (outcome == QB_REJECTED || outcome == QB_SKIPPED)
-        snprintf(number.text, sizeof number.text, "%s",
-                 outcome == QB_REJECTED ? "REJECTED" : "skipped");
-    else if (isfinite(value))
-        snprintf(number.text, sizeof number.text, "%.*f", decimals, value);
-    return number;
+    return defect == DEFECT_WRONG        ? "wrong output"
+           : defect == DEFECT_INACCURATE ? "too inaccurate"
+           : defect == DEFECT_TOO_LARGE  ? "does not fit"
+                                         : NULL;
 }
 
-size_t report_deciding_rejections(const struct qb_results *results)
+const char *phase_heading(const struct result *result)
 {
-    size_t count = 0;
-    for (const struct qb_case *item = results->cases; item < results->cases + results->count;
-         item++)
-        count += item->outcome == QB_REJECTED && !qb_case_flag(item, "joined_by_default");
-    return count;
+    switch (result->phase) {
+    case PHASE_PROMPT:
+        return interned("prompt of %g", result->tokens);
+    case PHASE_EMBEDDING:
+        return interned("embedding %g tokens", result->tokens);
+    case PHASE_RERANK:
+        return interned("reranking %g tokens", result->tokens);
+    case PHASE_BATCH:
+        return interned("batch of %g", result->tokens);
+    default:
+        return "generation";
+    }
 }
 
-size_t report_count(const struct qb_results *results, enum qb_outcome outcome)
+const char *phase_in_words(const struct result *result)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < results->count; i++)
-        count += results->cases[i].outcome == outcome;
-    return count;
+    const bool has_article = result->phase == PHASE_PROMPT || result->phase == PHASE_BATCH;
+    return interned("%s%s", has_article ? "a " : "", phase_heading(result));
+}
+
+const char *backend_in_words(const char *backend, bool in_runtime)
+{
+    return interned("%s %s", in_runtime ? "In" : "With",
+                    g_str_equal(backend, "native") ? "quantbench's own kernels" : backend);
+}
+
+const char *commit_in_words(const struct run *run)
+{
+    const char *commit = *run->commit ? run->commit : "unknown";
+    const size_t digits = strspn(commit, "0123456789abcdef");
+    const bool is_hash = digits > 7 && (!commit[digits] || g_str_equal(commit + digits, "-dirty"));
+    return is_hash ? interned("%.7s%s", commit, commit + digits)
+                   : qb_shorten(commit, QB_NAME_LIMIT);
+}
+
+void add_fact(GArray *facts, const char *heading, const char *value)
+{
+    const struct fact fact = {heading, value};
+    g_array_append_val(facts, fact);
+}
+
+void begin_chart(struct qb_chart *chart, const struct run *run, const char *title,
+                 const char *reading)
+{
+    chart->title = title;
+    qb_chart_note(chart, interned("%s on %s", run->model, run->context.cpu_model));
+    qb_chart_note(chart, reading);
+}
+
+struct qb_mark mark_of_spread(enum qb_mark_kind kind, double x, struct spread y)
+{
+    return (struct qb_mark){.kind = kind, .x = x, .y = y.median, .low = y.low, .high = y.high};
 }

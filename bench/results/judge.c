@@ -96,9 +96,13 @@ static void choose(struct choice *choice, size_t phases)
             (!leader || lead_of(choice, phases, entry, leader).value > 1))
             leader = entry;
     FOR_EACH_IN(struct entry *, entry, choice->entries) {
-        if (!leader || !serves_all(choice, phases, entry) ||
-            !is_tie(lead_of(choice, phases, leader, entry), leader->cases[first]))
+        if (!leader || !serves_all(choice, phases, entry))
             continue;
+        const struct lb_ratio lead = lead_of(choice, phases, leader, entry);
+        if (!is_tie(lead, leader->cases[first])) {
+            choice->is_unsure |= !(lead.low > 1);
+            continue;
+        }
         g_ptr_array_add(choice->tied, entry);
         if (!choice->best || is_preferable(entry->cases[first], choice->best->cases[first]))
             choice->best = entry;

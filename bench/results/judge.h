@@ -22,6 +22,7 @@ struct choice {
     /* The one to use in all phases, by the geometric mean of its speeds; NULL if none qualifies. */
     const struct entry *best;
     GPtrArray *tied; /* the other entries that are about as fast by that mean */
+    bool is_unsure;  /* one more is far behind on average, but not surely behind */
 };
 
 struct judgement {

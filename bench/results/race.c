@@ -24,7 +24,7 @@ static bool same_entry(const struct result *a, const struct result *b)
 
 static bool is_rated(const struct result *result)
 {
-    return !result->unrated && !isnan(result->quality_cosine);
+    return !result->unrated && (result->matrix_time_only.yes || !isnan(result->quality_cosine));
 }
 
 /* A limit holds where its figure was measured. A replay's cosine is not the model's. */

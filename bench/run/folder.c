@@ -8,11 +8,9 @@
 #include <unistd.h>
 
 #include "bench/base/fail.h"
+#include "bench/base/outputs.h"
+#include "bench/report/report.h"
 #include "bench/run/run.h"
-#include "plots/figures.h"
-
-const char *const run_programs[] = {
-    [RUN_GEMM] = "gemm", [RUN_LOAD] = "load", [RUN_MODEL] = "model"};
 
 struct run_path run_join(const char *folder, const char *name)
 {
@@ -24,27 +22,12 @@ struct run_path run_join(const char *folder, const char *name)
     return path;
 }
 
-struct run_path run_result_path(const char *folder, enum run_program program)
-{
-    char name[NAME_MAX];
-    snprintf(name, sizeof name, "%s.json", run_programs[program]);
-    return run_join(folder, name);
-}
-
-struct run_path run_model_folder(const char *folder, size_t index)
-{
-    char name[NAME_MAX] = "";
-    if (index)
-        snprintf(name, sizeof name, "model-%zu", index + 1);
-    return run_join(folder, name);
-}
-
 /* False if the folder holds no result file. */
 static bool find_run_date(const char *folder, time_t *date)
 {
     struct stat file;
     for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++) {
-        if (stat(run_result_path(folder, program).text, &file) == 0) {
+        if (stat(folder_result_file(folder, program), &file) == 0) {
             *date = file.st_mtime;
             return true;
         }
@@ -52,10 +35,10 @@ static bool find_run_date(const char *folder, time_t *date)
     return false;
 }
 
-size_t run_count_models(const char *folder)
+static size_t run_count_models(const char *folder)
 {
     size_t count = 1;
-    for (time_t date; find_run_date(run_model_folder(folder, count).text, &date);)
+    for (time_t date; find_run_date(folder_of_model(folder, count), &date);)
         count++;
     return count;
 }
@@ -112,33 +95,26 @@ static void move_file(const char *from, const char *to, const char *name)
     move_if_there(run_join(from, name).text, run_join(to, name).text);
 }
 
-/* The report numbers the plots of several models, and keeps them all in the run's own folder. */
-static void move_model(const char *from, const char *to, size_t index, bool is_numbered)
+static void move_model(const char *from, const char *to, size_t index)
 {
-    const struct run_path source = run_model_folder(from, index),
-                          target = run_model_folder(to, index);
-    run_make_folder(target.text);
+    const char *source = folder_of_model(from, index), *target = folder_of_model(to, index);
+    run_make_folder(target);
     for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++)
-        move_if_there(run_result_path(source.text, program).text,
-                      run_result_path(target.text, program).text);
+        move_if_there(folder_result_file(source, program), folder_result_file(target, program));
     if (index)
-        rmdir(source.text);
-    for (size_t i = 0; is_numbered && i < QB_FIGURE_COUNT; i++) {
-        char name[NAME_MAX];
-        snprintf(name, sizeof name, "%zu-%s", index + 1, qb_figures[i].file);
-        move_file(from, to, name);
-    }
+        rmdir(source);
 }
 
 static void move_run(const char *from, const char *to)
 {
     const size_t models = run_count_models(from);
+    g_auto(GStrv) plots = output_plots_in(from);
     for (size_t i = 0; i < models; i++)
-        move_model(from, to, i, models > 1);
-    for (size_t i = 0; i < QB_FIGURE_COUNT; i++)
-        move_file(from, to, qb_figures[i].file);
-    move_file(from, to, RUN_REPORT);
-    move_file(from, to, RUN_SUMMARY);
+        move_model(from, to, i);
+    for (char **plot = plots; *plot; plot++)
+        move_file(from, to, *plot);
+    move_file(from, to, REPORT_PAGE);
+    move_file(from, to, REPORT_SUMMARY);
     move_file(from, to, RUN_LOG);
 }
 

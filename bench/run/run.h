@@ -5,28 +5,16 @@
 
 #include <limits.h>
 
-#include "plots/results.h"
+#include "bench/results/folder.h"
 
 /* ---- Folders ---- */
 
-/* "gemm" and the like: quantbench-NAME writes NAME.json. */
-enum run_program { RUN_GEMM, RUN_LOAD, RUN_MODEL, RUN_PROGRAM_COUNT };
-extern const char *const run_programs[RUN_PROGRAM_COUNT];
-
-#define RUN_REPORT "report.html"
-#define RUN_SUMMARY "summary.md"
 #define RUN_LOG "bench.log"
 
 struct run_path {
     char text[PATH_MAX];
 };
 struct run_path run_join(const char *folder, const char *name);
-struct run_path run_result_path(const char *folder, enum run_program program);
-
-/* Of a run with several models, the first has the run's folder, and the others model-2/ and so on
- * inside it. The count is at least 1. */
-struct run_path run_model_folder(const char *folder, size_t index);
-size_t run_count_models(const char *folder);
 
 /* Creates a folder and its parents. */
 void run_make_folder(const char *folder);
@@ -56,10 +44,5 @@ struct run_listener {
 /* The same for the quantbench-NAME beside this program. */
 int run_execute(enum run_program program, const char *const *arguments,
                 const struct run_listener *listener);
-
-/* ---- Results ---- */
-
-/* Adds a result file, or those of a folder. */
-void run_read(struct qb_results *results, const char *path);
 
 #endif

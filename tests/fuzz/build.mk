@@ -8,7 +8,7 @@ FUZZ_CC := clang -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recove
 FUZZ_SOURCES := tests/fuzz/gguf_fuzz.c loaders/dequantize.c loaders/output.c \
     $(addprefix kernels/,cpu.c error.c memory.c nbits.c tensor.c types.c) \
     $(addprefix bench/cli/,flags.c values.c) $(addprefix bench/base/,fail.c text.c) \
-    $(addprefix plots/,document.c write_plain.c) \
+    $(addprefix bench/report/document/,document.c plain.c) \
     $(wildcard $(addprefix bench/host/,anatomy*.c scan.c settings.c)) \
     $(wildcard loaders/gguf/*.c kernels/codecs/*.c bench/commands/inspect*.c)
 

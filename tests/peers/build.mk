@@ -33,13 +33,6 @@ check-accelerator: accelerator $(BUILD)/tests/modest_backend.so $(INSIDE_TESTS:%
 	    echo "$${test##*/} $${plugin##*/}: $$(grep PASSED $(PEER_DIR)/inside.log)" || \
 	    { cat $(PEER_DIR)/inside.log; exit 1; }; done; done
 
-$(BUILD)/tests/peers/targets: $(BUILD)/obj/tests/peers/targets.o $(ARCHIVES)
-	$(call say,LINK,$@)
-	@mkdir -p $(@D)
-	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
-
-run-scorecard-test: $(BUILD)/tests/peers/targets
-
 PEER_RESULTS = results/peers-$(GGML_ISA)
 COMMA := ,
 PEER_BACKENDS = native,ggml$(if $(IK_PREFIX),$(COMMA)ik)
@@ -53,10 +46,9 @@ score = $(BUILD)/bin/quantbench-gemm --scorecard --shapes 3072x1024,1024x3072,40
     $(if $(ISA),--isa $(ISA)) --benchmark_filter='-$(UNTARGETED)' --benchmark_repetitions=6 \
     --benchmark_min_time=0.004s --benchmark_out=$(PEER_RESULTS)/$(1).json $(2) $(ARGS) || test $$? = 1
 
-bench-peers: all $(PLUGIN_DIR)/ggml.so $(if $(IK_PREFIX),$(PLUGIN_DIR)/ik.so) $(BUILD)/tests/peers/targets ## measure native against the peers and our targets: [ISA=avx2] [IK_PREFIX=dir] [BASELINE=native.so]
+bench-peers: all $(PLUGIN_DIR)/ggml.so $(if $(IK_PREFIX),$(PLUGIN_DIR)/ik.so) ## measure native against the peers: [ISA=avx2] [IK_PREFIX=dir] [BASELINE=native.so]
 	@rm -rf $(PEER_RESULTS) && mkdir -p $(PEER_RESULTS)
 	$(Q)$(call score,usual,--types $(USUAL_TYPES) --tokens 1$(COMMA)8$(COMMA)512 \
 	    --backends $(PEER_BACKENDS)$(addprefix $(COMMA),$(BASELINE)))
 	$(Q)$(call score,others,--types $(OTHER_TYPES) --tokens 1$(COMMA)512 \
 	    --backends $(PEER_BACKENDS) --benchmark_repetitions=4)
-	$(Q)$(BUILD)/tests/peers/targets $(PEER_RESULTS)/*.json

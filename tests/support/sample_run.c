@@ -69,13 +69,11 @@ static void add_load(json_t *rows, const struct sample_run *run, const char *pol
 static void add_pass(json_t *rows, const struct sample_run *run, const char *config, int threads,
                      double rate, double cosine)
 {
-    const bool best = rate > 20 && threads == 1;
     add_case(rows, run, format_text("model/native/%s/tokens:1/threads:%d", config, threads),
              1 / (rate * threads),
-             json_pack("{ss ss si si si sf sf sb ss}", "backend", "native", "config", config,
-                       "tokens", 1, "compute_threads", threads, "weight_bytes", 3 << 20,
-                       "quality_cosine", cosine, "min_cosine", 0.99, "recommended", best,
-                       "recommendation", best ? "int8 on 1 thread" : ""));
+             json_pack("{ss ss si si si sf sf}", "backend", "native", "config", config, "tokens", 1,
+                       "compute_threads", threads, "weight_bytes", 3 << 20, "quality_cosine",
+                       cosine, "min_cosine", 0.99));
 }
 
 /* In a runtime, int8 is 1.5 times as fast as f16. */
@@ -92,16 +90,15 @@ static void add_runtime(json_t *rows, const struct sample_run *run, const char *
                  {"f32", 5, 1, false}};
     for (size_t i = 0; i < QB_COUNT(files); i++) {
         const char *config = files[i].config;
-        add_case(
-            rows, run, format_text("model/%s/%s/tokens:1/threads:%d", backend, config, threads),
-            1 / (speed * files[i].rate * threads),
-            json_pack("{ss ss si si si si si si sf sf sb sb sb ss ss}", "backend", backend,
-                      "config", config, "tokens", 1, "compute_threads", threads, "weight_bytes",
-                      3 << 20, "peak_rss_bytes", (files[i].fits ? 5 : 9) << 20, "fit_in_bytes",
-                      8 << 20, "context_size", 512, "quality_cosine", files[i].cosine, "min_cosine",
-                      0.99, "fits", files[i].fits, "in_runtime", true, "recommended_for_backend",
-                      i == 1 && threads == 1 << (run->thread_counts - 1), "answer", "fastest",
-                      "serve_command", format_text("%s -m %s", backend, run->runtime_file)));
+        add_case(rows, run,
+                 format_text("model/%s/%s/tokens:1/threads:%d", backend, config, threads),
+                 1 / (speed * files[i].rate * threads),
+                 json_pack("{ss ss si si si si si si sf sf sb sb ss}", "backend", backend, "config",
+                           config, "tokens", 1, "compute_threads", threads, "weight_bytes", 3 << 20,
+                           "peak_rss_bytes", (files[i].fits ? 5 : 9) << 20, "fit_in_bytes", 8 << 20,
+                           "context_size", 512, "quality_cosine", files[i].cosine, "min_cosine",
+                           0.99, "fits", files[i].fits, "in_runtime", true, "serve_command",
+                           format_text("%s -m %s", backend, run->runtime_file)));
     }
 }
 

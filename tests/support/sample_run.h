@@ -22,6 +22,9 @@ struct sample_run {
 /* Writes the three result files into a scratch folder, and returns its path. */
 const char *write_sample_run(const char *folder, struct sample_run run);
 
+/* The plots of such a run. */
+enum { SAMPLE_PLOTS = 6 };
+
 /* A file of a report, and its text with every run of white space as one space. */
 const char *file_in(const char *folder, const char *name);
 const char *unwrapped(const char *text);

@@ -1,0 +1,19 @@
+/* Two builds, timed in interleaved rounds. */
+#ifndef QB_BENCH_COMMANDS_COMPARE_BUILDS_H
+#define QB_BENCH_COMMANDS_COMPARE_BUILDS_H
+
+#include "bench/results/regression.h"
+
+enum compare_side { COMPARE_OLD, COMPARE_NEW, COMPARE_SIDES };
+
+struct compare_plan {
+    const char *programs[COMPARE_SIDES];
+    const GPtrArray *flags;
+    size_t max_rounds;
+};
+
+/* Runs the two in turn until each case is judged. Returns 0, or 128 plus a signal; or exits if one
+ * of them fails. */
+int compare_builds(struct comparison *comparison, const struct compare_plan *plan);
+
+#endif

@@ -1,0 +1,102 @@
+#include "bench/report/document/document.h"
+
+#include <string.h>
+
+#include "bench/base/escape.h"
+#include "bench/base/interned.h"
+
+QB_PRINTF(1, 0) static const char *clean_format(const char *format, va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autofree char *clean = g_malloc(strlen(text) * TEXT_ESCAPE_BYTES + 1);
+    text_escape(text, clean);
+    return g_intern_string(clean);
+}
+
+struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind kind,
+                              const char *format, ...)
+{
+    struct qb_block *block = g_new(struct qb_block, 1);
+    va_list arguments;
+    va_start(arguments, format);
+    *block = (struct qb_block){.kind = kind,
+                               .text = clean_format(format, arguments),
+                               .cells = g_ptr_array_new(),
+                               .alignments = g_byte_array_new(),
+                               .marks = g_byte_array_new()};
+    va_end(arguments);
+    *(document->last ? &document->last->next : &document->first) = block;
+    document->last = block;
+    return block;
+}
+
+/* Takes away all that follows a block, or with NULL everything. */
+static void drop_after(struct qb_document *document, struct qb_block *kept)
+{
+    struct qb_block **link = kept ? &kept->next : &document->first;
+    for (struct qb_block *block = *link, *next; block; block = next) {
+        next = block->next;
+        g_ptr_array_unref(block->cells);
+        g_byte_array_unref(block->alignments);
+        g_byte_array_unref(block->marks);
+        g_free(block->svg);
+        g_free(block->narrow_svg);
+        g_free(block);
+    }
+    *link = NULL;
+    document->last = kept;
+}
+
+void qb_document_free(struct qb_document *document)
+{
+    drop_after(document, NULL);
+}
+
+void qb_take_document(struct qb_document *document, struct qb_document *from)
+{
+    *(document->last ? &document->last->next : &document->first) = from->first;
+    document->last = from->last ? from->last : document->last;
+    *from = (struct qb_document){0};
+}
+
+void qb_end_block(struct qb_document *document, struct qb_block *start)
+{
+    for (const struct qb_block *block = start->next; block; block = block->next) {
+        if (!qb_is_empty(block) && block->kind != QB_SUBHEADING && block->kind != QB_NOTE) {
+            qb_add_block(document, QB_END, "%s", "");
+            return;
+        }
+    }
+    struct qb_block *before = NULL;
+    for (struct qb_block *block = document->first; block != start; block = block->next)
+        before = block;
+    drop_after(document, before);
+}
+
+void qb_add_column(struct qb_block *table, enum qb_alignment alignment, const char *heading)
+{
+    g_byte_array_append(table->alignments, &(guint8){(guint8)alignment}, 1);
+    qb_add_cell(table, "%s", heading);
+}
+
+void qb_add_columns(struct qb_block *table, const char *headings)
+{
+    g_auto(GStrv) parts = g_strsplit(headings, "|", -1);
+    for (char **part = parts; *part; part++)
+        qb_add_column(table, **part == '>' ? QB_RIGHT : QB_LEFT, *part + (**part == '>'));
+}
+
+void qb_add_cell(struct qb_block *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(table->cells, (void *)clean_format(format, arguments));
+    va_end(arguments);
+}
+
+void qb_mark_row(struct qb_block *table)
+{
+    while (table->marks->len < qb_row_count(table))
+        g_byte_array_append(table->marks, &(guint8){false}, 1);
+    table->marks->data[table->marks->len - 1] = true;
+}

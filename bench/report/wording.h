@@ -1,0 +1,45 @@
+/* Words and marks that the parts of a report share. */
+#ifndef QB_BENCH_REPORT_WORDING_H
+#define QB_BENCH_REPORT_WORDING_H
+
+#include "bench/base/text.h"
+#include "bench/report/document/document.h"
+#include "bench/results/run.h"
+#include "plots/chart.h"
+
+/* "a, b and c". */
+const char *list_in_words(const GPtrArray *texts);
+static inline void add_text(GPtrArray *texts, const char *text)
+{
+    g_ptr_array_add(texts, (void *)text);
+}
+
+/* The number, or why there is none. */
+const char *number_or_outcome(enum outcome outcome, double value, int decimals);
+/* "95.0", "569". */
+const char *rate_in_words(const struct result *result);
+/* What goes after a figure that rests on a disturbed case, or "". */
+const char *mark_if_disturbed(bool disturbed);
+/* In two or three words; NULL for none, and for want of a time or a verdict. */
+const char *defect_in_words(enum defect defect);
+/* "prompt of 512", and as a sentence has it: "a prompt of 512". */
+const char *phase_heading(const struct result *result);
+const char *phase_in_words(const struct result *result);
+/* "In llama.cpp", "With quantbench's own kernels". */
+const char *backend_in_words(const char *backend, bool in_runtime);
+/* The first seven digits of a hash, with any "-dirty"; other names as they are, if short. */
+const char *commit_in_words(const struct run *run);
+
+/* A row of a table of several runs. */
+struct fact {
+    const char *heading, *value;
+};
+void add_fact(GArray *facts, const char *heading, const char *value);
+
+/* Sets the title, and notes on the model, the CPU and how to read the chart. */
+void begin_chart(struct qb_chart *chart, const struct run *run, const char *title,
+                 const char *reading);
+/* At the median, with a whisker over the spread. */
+struct qb_mark mark_of_spread(enum qb_mark_kind kind, double x, struct spread y);
+
+#endif
