@@ -6,7 +6,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-VERSION := 0.1.0
+VERSION := 0.2.0
 # `make deps` may have yet to install the compiler.
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
 
@@ -45,7 +45,7 @@ include .ci/deps.mk kernels/build.mk loaders/build.mk profiles/build.mk plots/bu
         bench/libbench/build.mk bench/backends/build.mk bench/build.mk tests/build.mk .ci/lint.mk
 
 # A file that needs flags of its own, such as an instruction set's, sets FLAGS_<path>.
-$(BUILD)/obj/%.o: %.c | packages
+$(BUILD)/obj/%.o: %.c Makefile | packages
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(COMPILE) $(FLAGS_$<) -MMD -MP -c $< -o $@

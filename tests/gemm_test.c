@@ -7,9 +7,9 @@
 #include "profiles/system.h"
 #include "tests/support/support.h"
 
-#define GEMM(...)                                                                         \
-    RUN("quantbench-gemm", "--backends=native", "--threads=1", "--benchmark_min_time=2x", \
-        "--benchmark_repetitions=2", __VA_ARGS__)
+#define GEMM(...)                                                                          \
+    RUN("quantbench-gemm", UNLESS_GIVEN("--backends=native"), UNLESS_GIVEN("--threads=1"), \
+        "--benchmark_min_time=2x", "--benchmark_repetitions=2", __VA_ARGS__)
 
 static const char model[] = "tests/data/ordinary/q4_k_m.gguf";
 

@@ -10,9 +10,10 @@
 #include "tests/support/support.h"
 
 #define RESULT scratch_path("gemm.json")
-#define GEMM                                                                                  \
-    "quantbench-gemm", "--backends=native", "--types=f32", "--shapes=256x256", "--tokens=64", \
-        "--benchmark_min_time=1x", "--benchmark_out", RESULT
+#define GEMM                                                                                      \
+    "quantbench-gemm", UNLESS_GIVEN("--backends=native"), UNLESS_GIVEN("--types=f32"),            \
+        UNLESS_GIVEN("--shapes=256x256"), UNLESS_GIVEN("--tokens=64"), "--benchmark_min_time=1x", \
+        "--benchmark_out", RESULT
 #define ONCE "--benchmark_repetitions=1"
 
 static const char *unruly(void)
@@ -43,7 +44,7 @@ static void a_busy_neighbour_is_seen_and_said(void **unused)
     assert_true(json_is_true(json_object_get(row, "disturbed")));
     assert_true(number_at(row, "run_queue_share") > 0.05);
     assert_true(number_at(row, "involuntary_switches") > 0);
-    assert_contains(run.out, "Disturbed: 1 of 1 timed cases");
+    assert_contains(run.out, "No: 1 of 1 timed cases");
 }
 
 static void each_kind_of_loss_counts(void **unused)

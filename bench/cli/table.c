@@ -25,7 +25,7 @@ const struct flag flag_table[] = {
     {"--max-time", "TIME", BENCHMARKS, FLAG_DURATION, .max = 1e9, .usually = "5m with --precision",
      .help = "add no rounds after this long, such as 90s"},
     {"--commit", "ID", BENCHMARKS " profile", FLAG_TEXT,
-     .usually = "the CI's, or else that of the working directory",
+     .usually = "the CI's, or else that of the working directory, without its subject",
      .help = "your project's commit, for a history"},
     {"--timeout", "TIME", "gemm model check", FLAG_DURATION, .min = 0.1, .max = 1e6, .preset = "60",
      .help = "how long one product may take before it is a hang"},
@@ -48,7 +48,8 @@ const struct flag flag_table[] = {
      .help = "skip the loads and configurations that need more"},
 
     /* ---- gemm ---- */
-    {"--types", "LIST", "gemm check", FLAG_TEXT, FLAG_LIST, .usually = "the eleven usual ones",
+    {"--types", "LIST", "gemm check", FLAG_TEXT, FLAG_LIST,
+     .usually = "the usual types; off the main shape, the stored ones, Q8_0 and F16",
      .help = "weight types, such as q8_0,f16, or all"},
     {"--activations", "LIST", "gemm", FLAG_TEXT, FLAG_LIST, .usually = "each backend's best",
      .help = "int8, f16, bf16 or f32"},
@@ -66,7 +67,8 @@ const struct flag flag_table[] = {
     {"--backends", "LIST", "gemm", FLAG_TEXT, FLAG_LIST,
      .usually = "native, and the peers that are built", .help = "names or paths of plug-ins"},
     {"--scorecard", NULL, "gemm",
-     .help = "end with native's table against the peers and the roofline"},
+     .help = "end with native's table against the peers and the roofline; up to 32 tokens "
+             "are then cold"},
 
     /* ---- load ---- */
     {"--policies", "LIST", "load bench", FLAG_TEXT, FLAG_LIST, .alias = "-p",
@@ -147,7 +149,7 @@ const struct flag flag_table[] = {
     {"--context", "N", "model", FLAG_INTEGER, .max = CLI_MAX_TOKENS, .preset = "64",
      .help = "tokens before a generated one"},
     {"--token-file", "FILE", "model", FLAG_INPUT, .usually = "sampled from the reference",
-     .help = "token ids to use"},
+     .help = "token ids to use, as llama-tokenize --ids prints them"},
     {"--quality-tokens", "N", "model", FLAG_INTEGER, .min = 1, .max = CLI_MAX_TOKENS,
      .usually = "128, all of --token-file, or up to 2048 of a text",
      .help = "how many tokens quality is measured on"},

@@ -1,5 +1,5 @@
 # The shared libraries, the man page, `make install` and `make dist`.
-.PHONY: install uninstall dist libraries
+.PHONY: install uninstall dist libraries reference
 
 PREFIX ?= /usr/local
 # Raise one when the binary layout of its library changes.
@@ -27,10 +27,19 @@ $(SHARED_LIBRARIES):
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -shared -Wl,-soname,$(@F) $^ -Wl,--as-needed -ljansson -lm -o $@
 
-# From the programs' own help, so the two cannot differ.
-$(MAN_PAGE): bench/install/man_page.sh $(PROGRAMS)
+MANUAL := $(BUILD)/obj/manual
+
+$(MANUAL): $(call objects,bench/install/manual.c) $(ARCHIVES)
+	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
+
+$(MAN_PAGE): $(MANUAL)
 	$(call say,MAN,$@)
-	$(Q)$< $(BUILD)/bin/quantbench $(VERSION) >$@
+	$(Q)$< man >$@
+
+reference: $(MANUAL) ## write the tables of flags and keys in docs/reference.md again
+	$(Q)$< reference docs/reference.md >$(BUILD)/reference.md && cp $(BUILD)/reference.md docs/
+
+run-usage-test: $(MANUAL)
 
 libraries: $(SHARED_LIBRARIES) ## build libbench.so and libquantbench.so
 

@@ -12,7 +12,7 @@
 #include "libbench.h"
 #include "progress.h"
 
-#define LB_VERSION "libbench 0.1.0"
+#define LB_VERSION "libbench " QB_VERSION
 #define LB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define LB_MAX_ITERATIONS UINT64_C(1000000000000)
 #define LB_NOT_MEASURED INT64_MIN

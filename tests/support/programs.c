@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <glib.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bench/cli/flags.h"
 #include "tests/support/support.h"
 
 enum { PROGRAM_SECONDS = 300, CANNOT_RUN = 127 };
@@ -23,9 +25,22 @@ static void redirect(int stream, const char *path, int flags)
     close(file);
 }
 
+static const char *const *without_overridden(const char *const *words)
+{
+    const size_t count = g_strv_length((char **)words);
+    const char **kept = keep_until_exit(calloc(count + 1, sizeof *kept), free), **end = kept;
+    for (size_t i = 0; i < count; i++) {
+        const bool yields = words[i][0] == UNLESS_GIVEN("")[0];
+        if (!yields || !flag_is_among(NULL, words[i] + 1, (char **)words + i, count - i))
+            *end++ = words[i] + yields;
+    }
+    return kept;
+}
+
 pid_t start_program(const char *const *words)
 {
     scratch_path(""); /* so that the directory is the parent's */
+    words = without_overridden(words);
     pid_t process = fork();
     assert_true(process >= 0);
     if (process > 0)
@@ -58,10 +73,19 @@ struct run finish_program(pid_t process)
 {
     int status;
     assert_int_equal(waitpid(process, &status, 0), process);
+    g_autoptr(GString) progress = g_string_new("");
+    g_autoptr(GString) rest = g_string_new("");
+    for (const char *line = take_capture(process, STDERR_FILENO), *end; *line; line = end) {
+        end = strchrnul(line, '\n');
+        end += *end != '\0';
+        const bool is_progress = strspn(line, " 0123456789") == 3 && line[3] == '%';
+        g_string_append_len(is_progress ? progress : rest, line, end - line);
+    }
     return (struct run){
         .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
         .out = take_capture(process, STDOUT_FILENO),
-        .err = take_capture(process, STDERR_FILENO),
+        .err = format_text("%s", rest->str),
+        .progress = format_text("%s", progress->str),
     };
 }
 

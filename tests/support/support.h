@@ -50,11 +50,14 @@ size_t count_entries(const char *directory);
 struct run {
     int status; /* the exit status, or 128 + the signal */
     const char *out, *err;
+    const char *progress; /* the lines of standard error that show it, which `err` lacks */
 };
 
 /* RUN("quantbench", "inspect", path) runs a program of $QB_BUILD/bin, or else of $PATH, with no
  * shell and no input. Leading "NAME=value" words go into its environment. */
 #define RUN(...) run_program((const char *const[]){__VA_ARGS__, NULL})
+/* A word such as "--types=f32" that is left out if a later one is the same flag. */
+#define UNLESS_GIVEN(flag) "\1" flag
 struct run run_program(const char *const *words);
 
 /* The same in two steps, for a test that interferes meanwhile. */
