@@ -55,7 +55,9 @@ static void the_commit_comes_from_the_flag_the_ci_or_the_directory(void **unused
     const char *head = commit("Say \"why\" <b>");
     const json_t *context = context_with("BUILDKITE_COMMIT=HEAD", none);
     assert_string_equal(text_at(context, "project_commit"), head);
-    assert_string_equal(text_at(context, "project_commit_subject"), "Say \"why\" <b>");
+    assert_null(json_object_get(context, "project_commit_subject"));
+    assert_string_equal(text_at(context_with("A=", "--commit="), "project_commit_subject"),
+                        "Say \"why\" <b>");
     assert_string_equal(text_at(context, "commit"), text_at(context, "quantbench_commit"));
     assert_null(json_object_get(context, "project_modified"));
     scratch_text("my project/notes", "two");
@@ -70,6 +72,13 @@ static void the_commit_comes_from_the_flag_the_ci_or_the_directory(void **unused
     context = context_with(ci, "--benchmark_context=commit=v2");
     assert_string_equal(text_at(context, "project_commit"), "v2");
     assert_string_equal(text_at(context, "commit"), "v2");
+
+    const char *subject = "";
+    for (int i = 0; i < 300; i++)
+        subject = format_text("%s\u00E9", subject);
+    commit(subject);
+    assert_string_equal(text_at(context_with("A=", "--commit="), "project_commit_subject"),
+                        format_text("%.510s", subject));
 }
 
 /* The example loader, asking for this share of each tensor's size. */

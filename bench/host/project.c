@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "bench/base/text.h"
+#include "bench/results/result.h"
 
-enum { SHORT_DIGITS = 12, SHA1_DIGITS = 40, LINE_BYTES = 256 };
+enum { SHORT_DIGITS = 12, SHA1_DIGITS = 40, SUBJECT_COLUMNS = 255 };
 
 static bool is_whole_hash(const char *text)
 {
@@ -24,45 +25,38 @@ static const char *commit_of_ci(void)
     return NULL;
 }
 
-/* The first `count` lines that git prints. Without git or a repository, they are empty. */
-static void ask_git(const char *question, const char *commit, char (*lines)[LINE_BYTES],
-                    size_t count)
+/* What git prints, to free. Without git or a repository it is empty. */
+static char *ask_git(const char *question, const char *commit)
 {
-    char *command = NULL;
-    text_append(&command, "exec </dev/null 2>/dev/null; git %s --end-of-options", question);
-    text_append_word(&command, commit);
-    text_append(&command, " --");
-    FILE *answer = popen(command, "re");
-    for (size_t i = 0; i < count; i++) {
-        if (!answer || !fgets(lines[i], LINE_BYTES, answer))
-            lines[i][0] = '\0';
-        lines[i][strcspn(lines[i], "\n")] = '\0';
-    }
-    if (answer)
-        pclose(answer);
-    free(command);
+    g_autofree char *quoted = g_shell_quote(commit);
+    g_autofree char *line = g_strdup_printf("git %s --end-of-options %s --", question, quoted);
+    g_autofree char *complaint = NULL;
+    char *answer = NULL;
+    g_spawn_command_line_sync(line, &answer, &complaint, NULL, NULL);
+    return answer ? answer : g_strdup("");
 }
 
 void project_describe(struct lb_suite *suite, const char *given)
 {
     enum { HASH, DATE, SUBJECT, FACTS };
-    char facts[FACTS][LINE_BYTES], changed[1][LINE_BYTES];
     const char *named = given && *given ? given : commit_of_ci();
-    ask_git("log -1 --no-show-signature --format=%H%n%cI%n%s", named ? named : "HEAD", facts,
-            FACTS);
-    const bool is_known = is_whole_hash(facts[HASH]);
+    g_autofree char *log =
+        ask_git("log -1 --no-show-signature --format=%H%n%cI%n%s", named ? named : "HEAD");
+    g_auto(GStrv) facts = g_strsplit(log, "\n", FACTS + 1);
+    const bool is_known = g_strv_length(facts) > FACTS && is_whole_hash(facts[HASH]);
     if (!named && !is_known)
         return;
     /* "HEAD" means another commit each time, so the hash takes a name's place. */
     const char *commit = is_known ? facts[HASH] : named;
-    char brief[SHORT_DIGITS + 1];
-    snprintf(brief, sizeof brief, "%.*s", SHORT_DIGITS, commit);
-    lb_set_context(suite, "project_commit", is_whole_hash(commit) ? brief : commit);
+    g_autofree char *brief = g_strndup(commit, SHORT_DIGITS);
+    lb_set_context(suite, CONTEXT_KEY(project_commit), is_whole_hash(commit) ? brief : commit);
     if (!is_known)
         return;
-    lb_set_context(suite, "project_commit_date", facts[DATE]);
-    lb_set_context(suite, "project_commit_subject", facts[SUBJECT]);
-    ask_git("--no-optional-locks diff --name-only", facts[HASH], changed, 1);
-    if (changed[0][0])
-        lb_set_context(suite, "project_modified", "true");
+    lb_set_context(suite, CONTEXT_KEY(project_commit_date), facts[DATE]);
+    facts[SUBJECT][text_span(facts[SUBJECT], SUBJECT_COLUMNS)] = '\0';
+    if (given || named)
+        lb_set_context(suite, CONTEXT_KEY(project_commit_subject), facts[SUBJECT]);
+    g_autofree char *changed = ask_git("--no-optional-locks diff --name-only", facts[HASH]);
+    if (*changed)
+        lb_set_context(suite, CONTEXT_KEY(project_modified), "true");
 }

@@ -136,10 +136,8 @@ void session_add_file(struct session *session, const struct qb_gguf *model)
                *others = lb_context(session->suite, CONTEXT_KEY(model_warning));
     if (!warning || !*warning || (others && strstr(others, warning)))
         return;
-    char *all = NULL;
-    text_append(&all, "%s%s%s", others ? others : "", others ? " " : "", warning);
+    g_autofree char *all = others ? g_strjoin(" ", others, warning, NULL) : g_strdup(warning);
     lb_set_context(session->suite, CONTEXT_KEY(model_warning), all);
-    free(all);
 }
 
 void session_open_model(struct session *session)
