@@ -36,7 +36,7 @@ int main(int argc, char **argv)
     run.roofline.topology = &run.session.topology;
 
     /* Workers keep the pages of one ring for the next, as fresh ones cost more than the timing. */
-    setenv("MALLOC_CONF", "dirty_decay_ms:-1,oversize_threshold:0", false);
+    child_set_allocator("dirty_decay_ms:-1,oversize_threshold:0");
     open_backends(&run);
     /* Each backend may hold a few rings at once, and twice as much while it prepares one. */
     run.ring_bytes =
@@ -47,8 +47,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < run.backends.count; i++) {
         struct gemm_backend *backend = run.backends.items[i];
         worker_close(&backend->worker);
-        if (backend->profiler.child.process)
-            child_bury(&backend->profiler.child);
+        worker_close(&backend->profiler);
     }
     struct list *const lists[] = {&run.plugins, &run.backends, &run.weights, &run.prepared,
                                   &run.rows,    &run.routines, &run.limits};

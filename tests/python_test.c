@@ -16,10 +16,10 @@ static const char *plugin(const char *source)
     return scratch_text("it's mine.py", source);
 }
 
-/* Later flags override the earlier. */
 #define GEMM(backend, ...)                                                                       \
-    RUN("quantbench-gemm", "--backends", backend, "--types=f32", "--shapes=24x64", "--tokens=3", \
-        "--threads=1", "--benchmark_dry_run", "--benchmark_format=json", __VA_ARGS__)
+    RUN("quantbench-gemm", "--backends", backend, UNLESS_GIVEN("--types=f32"),                   \
+        UNLESS_GIVEN("--shapes=24x64"), UNLESS_GIVEN("--tokens=3"), UNLESS_GIVEN("--threads=1"), \
+        "--benchmark_dry_run", "--benchmark_format=json", __VA_ARGS__)
 
 static json_t *row_of(struct run run, const char *part)
 {
@@ -223,6 +223,58 @@ static void the_empty_call_is_stated_and_flagged(void **unused)
     assert_null(json_object_get(row_of(run, "native"), "empty_call_seconds"));
 }
 
+static void a_pool_of_new_processes_finds_the_plugins_functions(void **unused)
+{
+    (void)unused;
+    assert_status(
+        GEMM(plugin("import multiprocessing\n"
+                    "def pack(values): return values.copy()\n"
+                    "def prepare(weights):\n"
+                    "    with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+                    "        return pool.apply_async(pack, [weights.f32()]).get(30)\n" MULTIPLY),
+             NULL),
+        0);
+}
+
+/* `cat` ends only when all that have the pipe have. */
+static const char *output_until_all_have_ended(const char *last_words)
+{
+    const char *path =
+        plugin(format_text("import atexit, os, subprocess\n"
+                           "subprocess.Popen(['sh', '-c', 'sleep 30; echo outlived'])\n"
+                           "atexit.register(print, 'handled by', os.getpid())\n"
+                           "print('started', os.getpid())\n%s\n" PREPARE MULTIPLY,
+                           last_words));
+    return RUN("sh", "-c", "\"$@\" 2>&1 | cat", "sh", build_path("bin/quantbench-gemm"),
+               "--backends", path, "--types=f32", "--shapes=24x64", "--tokens=3", "-t", "1",
+               "--benchmark_dry_run")
+        .out;
+}
+
+static void its_processes_end_with_it_and_its_exit_handlers_run(void **unused)
+{
+    (void)unused;
+    const char *out = output_until_all_have_ended("");
+    assert_contains(out, "started ");
+    assert_lacks(out, "outlived");
+    for (const char *at = out; (at = strstr(at, "started ")); at++)
+        assert_contains(out,
+                        format_text("handled by %ld\n", strtol(at + strlen("started "), NULL, 10)));
+    out = output_until_all_have_ended("os.kill(os.getppid(), 9); os.read(os.pipe()[0], 1)");
+    assert_contains(out, "started ");
+    assert_lacks(out, "outlived");
+}
+
+static void our_allocator_settings_go_before_the_users(void **unused)
+{
+    (void)unused;
+    const char *path = plugin("import os\nprint(os.environ['MALLOC_CONF'])\n" PREPARE MULTIPLY);
+    assert_contains(RUN("MALLOC_CONF=narenas:2", "quantbench-gemm", "--backends", path,
+                        "--types=f32", "--shapes=8x8", "--benchmark_list_tests")
+                        .err,
+                    "oversize_threshold:0,narenas:2");
+}
+
 int main(void)
 {
     /* A small cache spares each run a gigabyte for its bandwidth probe. */
@@ -237,6 +289,9 @@ int main(void)
         cmocka_unit_test(raw_bf16_is_rejected_and_diagnosed),
         cmocka_unit_test(every_declaration_reaches_the_row),
         cmocka_unit_test(the_empty_call_is_stated_and_flagged),
+        cmocka_unit_test(a_pool_of_new_processes_finds_the_plugins_functions),
+        cmocka_unit_test(its_processes_end_with_it_and_its_exit_handlers_run),
+        cmocka_unit_test(our_allocator_settings_go_before_the_users),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,8 @@
 #include "bench/host/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
 #include <omp.h>
 #include <poll.h>
 #include <signal.h>
@@ -19,7 +21,7 @@
 #include "bench/libbench/libbench.h"
 #include "profiles/heap.h"
 
-enum { POLL_MILLISECONDS = 100, MAX_WORDS = 32 };
+enum { POLL_MILLISECONDS = 100, MAX_WORDS = 32, LIFELINE_DESCRIPTOR = 64 };
 
 /* The parent decides what Ctrl-C or a hangup means. A stopped worker in the parent's process group
  * would bring a hangup on all of it as soon as the shell that started it has left. */
@@ -37,14 +39,25 @@ static void become_expendable(void)
     }
 }
 
+/* Has the kernel kill this process's group when the pipe's other end closes. So a plug-in's own
+ * processes end with the host, even if that is killed. */
+static void hang_on(int lifeline)
+{
+    const int kept = fcntl(lifeline, F_DUPFD, LIFELINE_DESCRIPTOR);
+    fcntl(kept, F_SETOWN, -getpid());
+    fcntl(kept, F_SETSIG, SIGKILL);
+    fcntl(kept, F_SETFL, O_ASYNC);
+}
+
 bool child_start(struct child *child, bool holds_plugin)
 {
-    int sockets[2];
+    int sockets[2], lifeline[2] = {-1, -1};
     *child = (struct child){.pulse_file = memfd_create("quantbench-pulse", MFD_CLOEXEC)};
     if (child->pulse_file < 0 || ftruncate(child->pulse_file, sizeof *child->pulse) != 0 ||
         (child->pulse = mmap(NULL, sizeof *child->pulse, PROT_READ | PROT_WRITE, MAP_SHARED,
                              child->pulse_file, 0)) == MAP_FAILED ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0 ||
+        (holds_plugin && pipe2(lifeline, O_CLOEXEC) != 0))
         die("cannot prepare a process: %s", strerror(errno));
 
     omp_pause_resource_all(omp_pause_soft); /* a child would wait for threads that it lacks */
@@ -57,6 +70,9 @@ bool child_start(struct child *child, bool holds_plugin)
     close(sockets[child->process != 0]);
     if (child->process) {
         close(child->pulse_file);
+        if (holds_plugin)
+            close(lifeline[0]);
+        child->lifeline = lifeline[1];
         return false;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -64,8 +80,11 @@ bool child_start(struct child *child, bool holds_plugin)
         _exit(STATUS_BAD_INPUT);
     signal(SIGTERM, SIG_DFL);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* what it prints must not land in the results */
-    if (holds_plugin)
+    if (holds_plugin) {
         become_expendable();
+        hang_on(lifeline[0]);
+        close(lifeline[1]);
+    }
     return true;
 }
 
@@ -109,6 +128,13 @@ char *child_profiler(void)
     return preload;
 }
 
+void child_set_allocator(const char *settings)
+{
+    const char *users = getenv("MALLOC_CONF");
+    g_autofree char *both = g_strjoin(",", settings, users && *users ? users : NULL, NULL);
+    setenv("MALLOC_CONF", both, true);
+}
+
 bool child_has_changed(const struct child *child, int options)
 {
     siginfo_t info = {0};
@@ -139,6 +165,10 @@ enum child_event child_await(const struct child *child, double timeout)
 void child_bury(struct child *child)
 {
     kill(child->process, SIGKILL);
+    if (child->lifeline >= 0) {
+        kill(-child->process, SIGKILL);
+        close(child->lifeline);
+    }
     while (waitpid(child->process, &child->status, 0) < 0 && errno == EINTR)
         continue;
     child->exec_failure = child->pulse->exec_failure;

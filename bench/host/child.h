@@ -18,6 +18,7 @@ struct child {
     pid_t process; /* 0 when there is none, and in the child itself */
     int socket;    /* this side's end, which the other's death makes readable */
     int pulse_file;
+    int lifeline; /* a pipe whose closing ends all that a plug-in has started; or -1 */
     struct child_pulse *pulse;
 
     /* Once it is buried. */
@@ -39,6 +40,9 @@ noreturn void child_execute_ours(const struct child *child, const char *name, co
 /* In the parent: what gives a child the heap profiler, or NULL if this build can have none. */
 char *child_profiler(void);
 
+/* Gives the children to come these settings of jemalloc. The user's own follow them, and win. */
+void child_set_allocator(const char *settings);
+
 enum child_event { CHILD_ANSWERED, CHILD_HUNG, CHILD_INTERRUPTED };
 
 /* Waits until the child writes or ends, or its pulse stands still for `timeout` seconds. */
@@ -46,7 +50,7 @@ enum child_event child_await(const struct child *child, double timeout);
 /* Waits until it has ended, or with WSTOPPED in `options` stopped; with WNOHANG only looks. */
 bool child_has_changed(const struct child *child, int options);
 
-/* Kills the child unless it has ended already. */
+/* Kills the child unless it has ended already, and all that its plug-in has started. */
 void child_bury(struct child *child);
 /* Says why a child that is buried gave no answer. `when` is "" or such as " in load()". */
 bool child_explain(const struct child *child, enum child_event event, double timeout,

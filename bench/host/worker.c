@@ -18,14 +18,10 @@ static void prefer_own_libraries(const struct plugin *plugin)
 {
     const char *variable = plugin_is_python(plugin) ? "PYTHONPATH" : "LD_LIBRARY_PATH";
     const char *inherited = getenv(variable);
-    char *libraries = NULL;
-    text_append(&libraries, "%s.libs", plugin->path);
-    if (access(libraries, X_OK) == 0) {
-        if (inherited && *inherited)
-            text_append(&libraries, ":%s", inherited);
-        setenv(variable, libraries, true);
-    }
-    free(libraries);
+    g_autofree char *own = g_strconcat(plugin->path, ".libs", NULL);
+    g_autofree char *all = g_strjoin(":", own, inherited && *inherited ? inherited : NULL, NULL);
+    if (access(own, X_OK) == 0)
+        setenv(variable, all, true);
 }
 
 /* A runtime gets its inner backend as a user's llama.cpp would, and none that the user has set. */
@@ -55,7 +51,7 @@ static noreturn void become_worker(const struct worker *worker, int memory, char
     prefer_own_libraries(worker->plugin);
     choose_inner_backend(worker->plugin);
     if (worker->plugin->identity.is_runtime) /* its memory and speed are to be what users get */
-        setenv("MALLOC_CONF", "thp:default", false);
+        child_set_allocator("thp:default");
 
     /* By way of higher numbers, since the descriptors may already have each other's. */
     int descriptors[] = {worker->child.socket, worker->child.pulse_file, memory};

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from types import ModuleType
 
 import quantbench_abi as abi
 
+FILE_VARIABLE = "QUANTBENCH_PLUGIN_FILE"  # for quantbench_user.py
 ROUNDING_KEYS = ("x", "w", "y", "sums")
 GROUP_KEYS = ("x_group", "w_group")
 TEXT_KEYS = ("kernel", "isa", "warning")
@@ -88,7 +90,7 @@ def load(path: Path) -> ModuleType:
     """Runs the file. Its folder is searched last, so a plug-in named torch.py finds PyTorch."""
     sys.path.append(str(path.resolve().parent))
     module = sys.modules["quantbench_user"] = ModuleType("quantbench_user")
-    module.__file__ = str(path.resolve())
+    module.__file__ = os.environ[FILE_VARIABLE] = str(path.resolve())
     try:
         source = path.read_bytes()
     except OSError as error:

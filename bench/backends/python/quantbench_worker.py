@@ -50,3 +50,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+else:  # in a process of the plug-in's pool, which is about to import our files
+    sys.dont_write_bytecode = True
