@@ -1,6 +1,6 @@
 # bench/NAME.c is the main of build/bin/NAME; the subdirectories hold what the mains share.
 PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bin/%,$(wildcard bench/*.c))
-BENCH_PARTS := anatomy cli commands gate gate/attention gate/diagnose gemm host load model report report/document results run worker
+BENCH_PARTS := anatomy attention cli commands gate gate/attention gate/diagnose gemm host load model report report/document results run worker
 
 $(call archive,bench): $(call objects,$(wildcard $(BENCH_PARTS:%=bench/%/*.c)) bench/backends/tuning.c)
 $(call archive,base): $(call objects,$(wildcard bench/base/*.c))

@@ -26,6 +26,13 @@ const struct command command_table[] = {
      .examples = "quantbench gemm --model model.gguf\n"
                  "quantbench gemm --types q8_0,f16 --shapes 4096x4096 --tokens 1,512\n"
                  "quantbench gemm --backends native,./mine.so --benchmark_out=gemm.json"},
+    {"attention", "[FLAG...]", .takes_google_flags = true,
+     .brief = "time checked attention by the cache's type, depth and thread count",
+     .summary = "Times attention in a model's shapes, on an f16 and an int8 cache. Only output "
+                "that passed the gate has a time.",
+     .examples = "quantbench attention --model model.gguf\n"
+                 "quantbench attention --heads 32/8 --head-size 128 --depth 4096 --tokens 1,8\n"
+                 "quantbench attention --heads 32/8/128,9/3/64 --backends native,ggml --scorecard"},
     {"load", "[FLAG...]", .takes_google_flags = true,
      .brief = "time checked loads of a model, and profile their memory",
      .summary = "Loads a GGUF model by each policy, checks every load bit for bit, and reports its "

@@ -3,13 +3,13 @@
 
 #include "loaders/synth.h"
 
-#define BENCHMARKS "bench gemm load model"
+#define BENCHMARKS "bench gemm attention load model"
 #define MODEL_HELP "a GGUF file, or any shard of one"
 
 /* clang-format off */
 const struct flag flag_table[] = {
     /* ---- Shared ---- */
-    {"--model", "FILE", "gemm load", FLAG_INPUT, .alias = "-m", .usually = "a synthetic model",
+    {"--model", "FILE", "gemm attention load", FLAG_INPUT, .alias = "-m", .usually = "a synthetic model",
      .help = MODEL_HELP},
     {"--model", "FILE", "bench model", FLAG_INPUT, FLAG_EACH, .alias = "-m",
      .usually = "a synthetic model", .help = MODEL_HELP "; repeat it for several"},
@@ -27,8 +27,8 @@ const struct flag flag_table[] = {
     {"--commit", "ID", BENCHMARKS " profile", FLAG_TEXT,
      .usually = "the CI's, or else that of the working directory, without its subject",
      .help = "your project's commit, for a history"},
-    {"--timeout", "TIME", "gemm model check", FLAG_DURATION, .min = 0.1, .max = 1e6, .preset = "60",
-     .help = "how long one product may take before it is a hang"},
+    {"--timeout", "TIME", "gemm attention model check", FLAG_DURATION, .min = 0.1, .max = 1e6, .preset = "60",
+     .help = "how long one call may take before it is a hang"},
 
     /* ---- bench, which hands any other flag that it takes to the programs that take it too ---- */
     {"--output", "DIR", "bench", FLAG_TEXT, .alias = "-o", .preset = "results/latest",
@@ -57,18 +57,32 @@ const struct flag flag_table[] = {
      .help = "NxK: the model's matrices of that shape, or else synthetic ones"},
     {"--tokens", "LIST", "gemm", FLAG_INTEGER, FLAG_LIST, .min = 1, .max = 65536,
      .usually = "1,512", .help = "rows of activations, M"},
-    {"--isa", "LIST", "gemm machine", FLAG_TEXT, FLAG_LIST, .usually = "the best",
+    {"--isa", "LIST", "gemm attention machine", FLAG_TEXT, FLAG_LIST, .usually = "the best",
      .help = "cap the instruction set: a tier such as avx2, or all"},
     {"--layouts", "LIST", "gemm", FLAG_TEXT, FLAG_LIST, .usually = "each backend's best",
      .help = "rows, blocks, panels, ordered or nbits; also times converting to them, and with "
              "nbits gathering"},
-    {"--cache", "LIST", "gemm", FLAG_TEXT, FLAG_LIST, .usually = "cold for one token, else hot",
-     .help = "hot or cold weights"},
-    {"--backends", "LIST", "gemm", FLAG_TEXT, FLAG_LIST,
+    {"--cache", "LIST", "gemm attention", FLAG_TEXT, FLAG_LIST, .usually = "cold for one token, else hot",
+     .help = "hot, or cold: read from memory in every call"},
+    {"--backends", "LIST", "gemm attention", FLAG_TEXT, FLAG_LIST,
      .usually = "native, and the peers that are built", .help = "names or paths of plug-ins"},
     {"--scorecard", NULL, "gemm",
      .help = "end with native's table against the peers and the roofline; up to 32 tokens "
              "are then cold"},
+    {"--scorecard", NULL, "attention",
+     .help = "end with native's table against the peers and the roofline"},
+
+    /* ---- attention ---- */
+    {"--heads", "LIST", "attention", FLAG_TEXT, FLAG_LIST, .usually = "the model's",
+     .help = "query and KV heads, such as 32/8; or with their size, 32/8/128"},
+    {"--head-size", "N", "attention", FLAG_INTEGER, .min = 1, .max = 1024,
+     .usually = "the model's; 128 with --heads and no model", .help = "the values in a head"},
+    {"--depth", "LIST", "attention", FLAG_INTEGER, FLAG_LIST, .min = 1, .max = 1 << 20,
+     .preset = "512,4096", .help = "positions in the cache, the query tokens included"},
+    {"--tokens", "LIST", "attention", FLAG_INTEGER, FLAG_LIST, .min = 1, .max = 4096,
+     .usually = "1,8,256, as far as the depth allows", .help = "query tokens"},
+    {"--types", "LIST", "attention", FLAG_TEXT, FLAG_LIST, .preset = "f16,q8_0",
+     .help = "the cache's types: f32, f16, bf16, q8_0, q5_1, q5_0, q4_1, q4_0, iq4_nl, or all"},
 
     /* ---- load ---- */
     {"--policies", "LIST", "load bench", FLAG_TEXT, FLAG_LIST, .alias = "-p",

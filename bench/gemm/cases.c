@@ -7,7 +7,7 @@
 #include "kernels/gemm.h"
 #include "kernels/memory.h"
 
-enum { SOUNDING_ROWS = 64, MAX_COPIES = 8192 };
+enum { SOUNDING_ROWS = 64 };
 
 /* Matrices of one shape whose rows share rounds. Most types go alone, to bound the memory. */
 struct family {
@@ -109,20 +109,13 @@ static size_t list_activations(const struct gemm_row *row, const struct weights 
     return count;
 }
 
-/* Cold calls take turns on more copies than the caches hold. */
-static size_t copies_for(const struct gemm_row *row, const struct weights *weights)
-{
-    const size_t ring = row->cache == GEMM_COLD ? row->run->ring_bytes : 1;
-    const size_t bytes = qb_type_bytes(weights->type, weights->matrix.n * weights->matrix.k);
-    return qb_min(qb_divide_up(ring, qb_max(bytes, 1)), MAX_COPIES);
-}
-
 static void add_variants(struct gemm_row row, struct weights *weights, double share,
                          const char *group)
 {
     const struct gemm_options *options = &row.run->options;
     const bool optional =
         !row.backend->is_native && (!flag_given("--backends") || flag_given("--scorecard"));
+    const size_t bytes = qb_type_bytes(weights->type, weights->matrix.n * weights->matrix.k);
     const char *activations[CLI_MAX_ITEMS];
     const size_t activation_count = list_activations(&row, weights, activations);
     for (size_t layout = 0; layout < qb_max(options->layouts.count, 1); layout++) {
@@ -132,7 +125,7 @@ static void add_variants(struct gemm_row row, struct weights *weights, double sh
                 .weights = weights,
                 .request = {row.backend->cap ? row.backend->cap->name : NULL,
                             name_at(&options->layouts, layout, qb_layout_names), activations[a]},
-                .copies = copies_for(&row, weights),
+                .copies = lineup_copies(&row.run->lineup, row.cache, bytes),
                 .most_tokens = row.product.m,
             };
             add_thread_counts(row, wanted, optional, share, group);
@@ -141,16 +134,15 @@ static void add_variants(struct gemm_row row, struct weights *weights, double sh
 }
 
 static void add_group(struct gemm_run *run, const struct family *family, size_t m,
-                      enum gemm_cache cache)
+                      enum warmth cache)
 {
     char group[32];
     snprintf(group, sizeof group, "%zu", run->rows.count);
     for (size_t i = 0; i < family->count; i++) {
-        for (size_t j = 0; j < run->backends.count; j++) {
-            struct gemm_backend *backend = run->backends.items[j];
+        FOR_EACH_IN(struct contender *, backend, run->lineup.contenders) {
             /* The Python peer compiles a model for each cold copy, which takes minutes. */
             const bool joins = family->with_default_peers &&
-                               (cache == GEMM_HOT || !plugin_is_python(backend->worker.plugin));
+                               (cache == WARMTH_HOT || !plugin_is_python(backend->worker.plugin));
             if (backend->is_native || flag_given("--backends") || joins)
                 add_variants(
                     (struct gemm_row){
@@ -166,10 +158,11 @@ static void add_family(struct gemm_run *run, const struct family *family,
     const struct cli_values *caches = &run->options.caches;
     for (const size_t *m = tokens->values; m < tokens->values + tokens->count; m++) {
         for (size_t i = 0; i < caches->count; i++)
-            add_group(run, family, *m, (enum gemm_cache)caches->values[i]);
+            add_group(run, family, *m, (enum warmth)caches->values[i]);
         if (caches->count == 0)
             add_group(run, family, *m,
-                      *m == 1 || (flag_given("--scorecard") && *m <= 32) ? GEMM_COLD : GEMM_HOT);
+                      *m == 1 || (flag_given("--scorecard") && *m <= 32) ? WARMTH_COLD
+                                                                         : WARMTH_HOT);
     }
     for (size_t i = 0; i < family->count && !flag_given("--scorecard"); i++) {
         gemm_add_conversions(run, family->members[i]);

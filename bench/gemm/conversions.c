@@ -100,7 +100,7 @@ static void add_conversion(struct gemm_run *run, struct weights *weights, enum q
 
 void gemm_add_conversions(struct gemm_run *run, struct weights *weights)
 {
-    for (size_t i = 0; i < run->options.layouts.count && run->native; i++) {
+    for (size_t i = 0; i < run->options.layouts.count && run->lineup.native; i++) {
         const enum qb_layout layout = (enum qb_layout)run->options.layouts.values[i];
         if (layout == QB_LAYOUT_ROWS ||
             (layout == QB_LAYOUT_NBITS && !qb_type_is_packed(weights->type)))

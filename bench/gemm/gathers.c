@@ -104,7 +104,7 @@ void gemm_add_gathers(struct gemm_run *run, struct weights *weights, size_t toke
     static const struct row_kind kind = {.measure = measure, .finish = finish};
     static const enum qb_layout layouts[] = {QB_LAYOUT_ROWS, QB_LAYOUT_NBITS};
     if (!gemm_has_layout(&run->options, QB_LAYOUT_NBITS) || !qb_type_is_packed(weights->type) ||
-        !run->native)
+        !run->lineup.native)
         return;
     char group[32], name[256];
     snprintf(group, sizeof group, "gather %zu", run->routines.count);

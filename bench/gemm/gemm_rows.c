@@ -48,9 +48,15 @@ static bool choose_layout(struct gemm_row *row, struct turn *turn)
     return verdict.outcome != GATE_REJECTED || gate_include(&turn->verdict, &verdict);
 }
 
-bool gemm_row_is_in(const struct gemm_row *row, enum qb_layout layout)
+static struct effort effort_of(const struct product *product, enum warmth warmth)
 {
-    return strcmp(row->product.plan.layout, qb_layout_names[layout]) == 0;
+    const struct qb_tensor *weights = &product->prepared->weights->tensor;
+    const size_t bytes = strcmp(product->plan.layout, qb_layout_names[QB_LAYOUT_NBITS]) == 0
+                             ? qb_nbits_bytes(qb_nbits_format_for(weights->type),
+                                              weights->extents[1], weights->extents[0])
+                             : weights->bytes;
+    return (struct effort){2.0 * (double)product->m * (double)weights->elements, (double)bytes,
+                           warmth, product->plan.declared.x.to, product->threads};
 }
 
 static void record_plan(const struct gemm_row *row)
@@ -69,13 +75,7 @@ static void record_plan(const struct gemm_row *row)
     if (declared->w.to != QB_ROUND_NONE)
         lb_set_label(row->row->self, "re-rounds weights");
     row_key_rounding(row->row, declared);
-    if (!*plan->warning)
-        return;
-    result->warning = g_intern_string(plan->warning);
-    if (!row->backend->has_warned)
-        lb_note(row->run->session.suite, "warning: %s is not at its best: %s",
-                row->row->backend->identity.name, plan->warning);
-    row->backend->has_warned = true;
+    contender_warn(row->backend, row->row, plan->warning);
 }
 
 /* A heap that cannot be profiled only costs these keys. So does an interpreter, or one of its
@@ -113,7 +113,7 @@ static bool measure(void *subject, struct turn *turn)
                       turn->calls, &turn->timing, &turn->verdict))
         return false;
     row->call_seconds = turn->timing.clock.wall / (double)turn->calls;
-    gemm_count_rates(row, &turn->round, row->call_seconds);
+    lineup_count_rates(&row->run->lineup, row->backend, effort_of(&row->product, row->cache), turn);
     return true;
 }
 
@@ -129,7 +129,7 @@ static void finish(void *subject, struct gate_verdict *last)
     }
     if (row_is_bound_by_calls(row->row) && !*row->product.plan.warning)
         row->row->result->warning = "the empty call is over 5% of the time in some cases";
-    gemm_flag_warm_row(row);
+    row_flag_if_warm(row->row);
     let_go(row->product.prepared, last);
     let_go(row->rival, last);
     weights_let_go(row->product.prepared->weights);
@@ -146,7 +146,7 @@ static void describe_case(const struct gemm_row *row, const char *activations)
     struct result *result = row->row->result;
     result->type = weights->type->name;
     result->activations = g_intern_string(activations);
-    result->cache = gemm_cache_names[row->cache];
+    result->cache = warmth_names[row->cache];
     result->M = (double)row->product.m;
     result->N = (double)weights->matrix.n;
     result->K = (double)weights->matrix.k;
@@ -167,7 +167,7 @@ void gemm_add_row(struct gemm_row *row, const char *activations, const char *gro
     char name[512];
     snprintf(name, sizeof name, "gemm/%s/%s/act:%s/M:%zu/N:%zu/K:%zu/cache:%s/threads:%zu%s%s%s%s",
              plugin->identity.name, prepared->weights->type->name, activations, row->product.m,
-             prepared->weights->matrix.n, prepared->weights->matrix.k, gemm_cache_names[row->cache],
+             prepared->weights->matrix.n, prepared->weights->matrix.k, warmth_names[row->cache],
              row->product.threads, request->isa ? "/isa:" : "", request->isa ? request->isa : "",
              request->layout ? "/layout:" : "", request->layout ? request->layout : "");
     row->row = rows_add(
@@ -185,7 +185,7 @@ void gemm_add_row(struct gemm_row *row, const char *activations, const char *gro
 struct row *gemm_add_routine(struct gemm_run *run, struct weights *weights, enum qb_layout layout,
                              const char *name, const char *group, struct row row)
 {
-    row.backend = run->native;
+    row.backend = run->lineup.native;
     row.threads = 1;
     struct row *added = rows_add(&run->session.rows, name, group, row);
     if (!added)

@@ -4,8 +4,6 @@
 
 #include "bench/anatomy/matrices.h"
 
-const char *const gemm_cache_names[GEMM_CACHE_COUNT] = {"hot", "cold"};
-
 bool gemm_has_layout(const struct gemm_options *options, enum qb_layout layout)
 {
     for (size_t i = 0; i < options->layouts.count; i++)
@@ -41,10 +39,9 @@ void gemm_read_options(struct gemm_options *options)
 {
     *options = (struct gemm_options){
         .types = cli_types(flag_text("--types")),
-        .tiers = cli_tiers(flag_text("--isa")),
         .activations = flag_choices("--activations", qb_activation_names, QB_ACT_COUNT),
         .layouts = flag_choices("--layouts", qb_layout_names, QB_LAYOUT_COUNT),
-        .caches = flag_choices("--cache", gemm_cache_names, GEMM_CACHE_COUNT),
+        .caches = flag_choices("--cache", warmth_names, WARMTH_COUNT),
         .tokens = flag_integers("--tokens"),
     };
     read_shapes(options);

@@ -3,11 +3,7 @@
 #define QB_BENCH_GEMM_OPTIONS_H
 
 #include "bench/cli/kernel_flags.h"
-#include "bench/host/session.h"
-
-enum gemm_cache { GEMM_HOT, GEMM_COLD, GEMM_CACHE_COUNT };
-
-extern const char *const gemm_cache_names[GEMM_CACHE_COUNT];
+#include "bench/host/lineup.h"
 
 struct gemm_shape {
     size_t n, k;
@@ -15,10 +11,9 @@ struct gemm_shape {
 
 struct gemm_options {
     struct cli_values types;       /* indices in qb_types */
-    struct cli_values tiers;       /* indices in qb_tiers */
     struct cli_values activations; /* of enum qb_activations */
     struct cli_values layouts;     /* of enum qb_layout */
-    struct cli_values caches;      /* of enum gemm_cache */
+    struct cli_values caches;      /* of enum warmth */
     struct cli_values tokens;
     struct gemm_shape shapes[CLI_MAX_ITEMS];
     size_t shape_count;

@@ -26,6 +26,6 @@ char *gemm_rerun_command(const struct gemm_row *row)
         &command,
         " --types %s --shapes %zux%zu --tokens %zu --cache %s --threads %zu --seed %" PRIu64,
         weights->type->name, weights->matrix.n, weights->matrix.k, row->product.m,
-        gemm_cache_names[row->cache], row->product.threads, weights->seed);
+        warmth_names[row->cache], row->product.threads, weights->seed);
     return command;
 }

@@ -37,7 +37,7 @@ static bool send_weights(const struct prepared *prepared, struct worker *worker,
         .n = weights->matrix.n,
         .k = weights->matrix.k,
         .m = prepared->most_tokens,
-        .copies = operation == WORKER_PREPARE ? qb_max(prepared->copies, 1) : 1,
+        .copies = operation == WORKER_PROFILE ? 1 : qb_max(prepared->copies, 1),
         .shared_offset = weights->blocks.offset,
         .shared_bytes = weights->blocks.bytes,
     };
@@ -51,7 +51,8 @@ bool prepared_make_ready(struct prepared *prepared, struct gate_verdict *verdict
     struct worker_reply reply;
     if (prepared_is_ready(prepared))
         return true;
-    if (!send_weights(prepared, prepared->worker, WORKER_PREPARE, &reply, verdict))
+    if (!send_weights(prepared, prepared->worker,
+                      prepared->is_only_held ? WORKER_HOLD : WORKER_PREPARE, &reply, verdict))
         return false;
     prepared->preparations++;
     prepared->life = prepared->worker->life;

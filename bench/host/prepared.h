@@ -17,13 +17,14 @@ struct backend_request {
 void backend_request_options(const struct backend_request *request,
                              char options[CANDIDATE_OPTIONS]);
 
-/* Set the first five; zero the rest. */
+/* Set the first six; zero the rest. */
 struct prepared {
     struct worker *worker;
     struct weights *weights;
     struct backend_request request;
     size_t copies;      /* calls take turns on them, to keep them out of the caches; 0 for one */
     size_t most_tokens; /* that they will be multiplied by */
+    bool is_only_held;  /* they are an attention's cache, which the backend does not prepare */
 
     unsigned preparations;
     bool ready;

@@ -35,7 +35,7 @@
     COUNT(weight_copies, "The copies that calls take turns on, so that they come from memory")
 
 #define GEMM_KEYS \
-    TEXT(type, "The weights' type") \
+    TEXT(type, "The type of the weights, or of attention's cache") \
     COUNT(M, "Tokens") \
     COUNT(N, "Outputs") \
     COUNT(K, "Inputs") \
@@ -60,6 +60,13 @@
     NUMBER(max_error, "Its largest change of a value") \
     NUMBER(relative_error, "Its error, relative to the values' RMS") \
     COUNT(table_bytes, "The size of the table that a gather looks up in")
+
+#define ATTENTION_KEYS \
+    COUNT(heads, "Query heads, KV heads, and the values in each") \
+    COUNT(kv_heads, "") \
+    COUNT(head_size, "") \
+    COUNT(depth, "The positions in the cache, of which the query tokens are the last") \
+    COUNT(scratch_bytes, "The working memory that the backend asked for")
 
 #define LOAD_KEYS \
     TEXT(policy, "The way to load, or a profile's name") \
@@ -171,7 +178,7 @@
     TEXT(convert_command, "") \
     TEXT(serve_command, "")
 
-#define RESULT_KEYS COMMON_KEYS GEMM_KEYS LOAD_KEYS MODEL_KEYS
+#define RESULT_KEYS COMMON_KEYS GEMM_KEYS ATTENTION_KEYS LOAD_KEYS MODEL_KEYS
 
 #define ROUND_KEYS \
     RATE(flops_per_second, "Speed in operations, in bytes of weights, and in tokens") \

@@ -12,6 +12,7 @@ static enum result_kind kind_of(const char *name)
         const char *start;
         enum result_kind kind;
     } kinds[] = {{"gemm/", RESULT_GEMM},
+                 {"attention/", RESULT_ATTENTION},
                  {"load/profile/", RESULT_PROFILE},
                  {"load/", RESULT_LOAD},
                  {"model/", RESULT_MODEL}};

@@ -11,7 +11,14 @@
 #include "bench/results/keys.h"
 
 /* A name's first part says which; "load/profile/" makes a load a profile. */
-enum result_kind { RESULT_OTHER, RESULT_GEMM, RESULT_LOAD, RESULT_PROFILE, RESULT_MODEL };
+enum result_kind {
+    RESULT_OTHER,
+    RESULT_GEMM,
+    RESULT_ATTENTION,
+    RESULT_LOAD,
+    RESULT_PROFILE,
+    RESULT_MODEL
+};
 
 /* In the order in which one outweighs another when cases are summed up. */
 enum outcome { OUTCOME_ABSENT, OUTCOME_SKIPPED, OUTCOME_UNTIMED, OUTCOME_PASSED, OUTCOME_REJECTED };
