@@ -12,7 +12,7 @@ int main(int argc, char **argv)
     lineup_open(&run.lineup, &run.session);
     run.memory = g_ptr_array_new_with_free_func(g_free);
     attention_add_cases(&run);
-    const int status = run_and_summarize(&run.session, report_pairs);
+    const int status = run_and_summarize(&run.session);
     lineup_close(&run.lineup);
     g_ptr_array_unref(run.memory);
     session_end(&run.session);

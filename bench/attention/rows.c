@@ -82,7 +82,7 @@ static void record_plan(const struct attention_row *row)
     result->weight_copies = (double)row->cache->copies;
     result->rounding = interned("%s", attention_rounding_spell(&row->plan.declared).text);
     if (*result->rounding)
-        lb_set_label(row->row->self, "%s", result->rounding);
+        lb_set_label(row->row->self, result->rounding);
     contender_warn(row->backend, row->row, row->plan.warning);
 }
 

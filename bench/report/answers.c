@@ -23,6 +23,7 @@ static const struct question {
 } questions[] = {
     {"What to use", report_advice, NULL},
     {"int8 against f16", NULL, report_int8},
+    {"An int8 cache", NULL, report_attention},
     {"How much RAM", report_running, report_loading},
     {"Was it right?", NULL, report_correctness},
     {"Trust the times?", NULL, report_trust},

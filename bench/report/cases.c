@@ -18,11 +18,23 @@ static void add_pass(struct qb_block *table, const struct result *result)
     qb_add_cell(table, "%s", result->rounding);
 }
 
-static void add_product(struct qb_block *table, const struct result *result)
+static void add_rates(struct qb_block *table, const struct result *result)
 {
     add_number(table, 1e-9 * result->median.flops_per_second, 1);
     add_number(table, 1e-9 * result->median.bytes_per_second, 1);
     add_number(table, 100 * result->median.roofline_fraction, 0);
+}
+
+static void add_attention(struct qb_block *table, const struct result *result)
+{
+    add_rates(table, result);
+    qb_add_cell(table, "%s", result->kernel);
+    qb_add_cell(table, "%s", result->rounding);
+}
+
+static void add_product(struct qb_block *table, const struct result *result)
+{
+    add_rates(table, result);
     add_number(table, result->cosine, 5);
     add_number(table, result->magnitude, 3);
     qb_add_cell(table, "%s", result->kernel);
@@ -53,6 +65,8 @@ static const struct family {
     {RESULT_GEMM, "Matrix products",
      ">GFLOP/s|>GB/s|>% of roofline|>cosine|>magnitude|kernel|weight rounding|declared rounding",
      add_product},
+    {RESULT_ATTENTION, "Attention", ">GFLOP/s|>GB/s|>% of roofline|kernel|declared rounding",
+     add_attention},
     {RESULT_LOAD, "Loads", ">peak heap|>allocated|>peak RSS|>transient KiB", add_load},
     {RESULT_OTHER, "Other cases", ">GB/s", add_other},
 };

@@ -14,6 +14,7 @@ static void add_tables(struct qb_document *document, const struct run *run, bool
     report_loads(document, run);
     report_call_sites(document, run);
     report_fills(document, run);
+    report_attention_table(document, run);
     (as_scorecard ? report_scorecard : report_pairs)(document, run);
 }
 

@@ -52,6 +52,8 @@ static const struct fold {
       {.note = "native is quantbench's own kernels, and a peer is another library. With a cold "
                "cache the weights come from memory, as in generation; with a hot one they stay in "
                "the CPU's caches."}}},
+    {"Attention: the cache's type, by depth",
+     {{plot_attention, .file = "attention.svg"}, {.section = report_attention_table}}},
     {"Every case", {{.section = report_cases}}},
 };
 

@@ -105,20 +105,25 @@ static void add_score(struct qb_block *table, const struct run *run, const GPtrA
     qb_add_cell(table, "%s", peer ? peer : "the roofline");
     qb_add_cell(table, "%s%s", score_in_words(score.mean), mark_if_disturbed(score.disturbed));
     qb_add_cell(table, "%s %s", score.of_type->type, score_in_words(score.lowest_type));
-    qb_add_cell(table, "%s %gx%g T=%g %.2f", lowest->type, lowest->N, lowest->K,
-                lowest->compute_threads, score.lowest_case.value);
+    const char *shape = lowest->kind == RESULT_GEMM ? interned("%gx%g", lowest->N, lowest->K)
+                                                    : interned("%g/%g/%g", lowest->heads,
+                                                               lowest->kv_heads, lowest->head_size);
+    qb_add_cell(table, "%s %s T=%g %.2f", lowest->type, shape, lowest->compute_threads,
+                score.lowest_case.value);
     qb_add_cell(table, "%s", score.left_out);
 }
 
-void report_scorecard(struct qb_document *document, const struct run *run)
+static void add_scorecard(struct qb_document *document, const struct run *run,
+                          enum result_kind kind, const char *work)
 {
     const char *ours = run_own_backend(run);
     struct qb_block *table =
         qb_add_block(document, QB_TABLE, "Speed of %s: geometric means, with 95%% intervals", ours);
-    qb_add_columns(table, "activations and work|against|mean|lowest type|lowest row|not compared");
-    g_autoptr(GPtrArray) products = cases_of(run, RESULT_GEMM);
-    g_autoptr(GPtrArray) backends = groups_of(products, BY_BACKEND);
-    g_autoptr(GPtrArray) own = cases_with(products, BY_BACKEND, ours);
+    qb_add_column(table, QB_LEFT, work);
+    qb_add_columns(table, "against|mean|lowest type|lowest row|not compared");
+    g_autoptr(GPtrArray) all = cases_of(run, kind);
+    g_autoptr(GPtrArray) backends = groups_of(all, BY_BACKEND);
+    g_autoptr(GPtrArray) own = cases_with(all, BY_BACKEND, ours);
     g_autoptr(GPtrArray) lines = groups_of(own, BY_SCORE);
     FOR_EACH_IN(const GPtrArray *, cases, lines) {
         FOR_EACH_IN(const GPtrArray *, backend, backends)
@@ -126,4 +131,10 @@ void report_scorecard(struct qb_document *document, const struct run *run)
                 add_score(table, run, cases, first_of(backend)->backend);
         add_score(table, run, cases, NULL);
     }
+}
+
+void report_scorecard(struct qb_document *document, const struct run *run)
+{
+    add_scorecard(document, run, RESULT_GEMM, "activations and work");
+    add_scorecard(document, run, RESULT_ATTENTION, "attention");
 }

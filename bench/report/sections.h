@@ -27,6 +27,11 @@ report_section report_int8_table;
 report_plotter plot_int8_against_f16;
 report_describer report_int8_facts;
 
+/* attention.c: an int8 against an f16 cache */
+report_answer report_attention;
+report_section report_attention_table;
+report_plotter plot_attention;
+
 /* ram.c: how much memory it takes to run the model */
 report_answer report_running;
 

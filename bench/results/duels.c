@@ -116,6 +116,57 @@ GPtrArray *product_duels(const struct run *run)
     return duels;
 }
 
+/* ---- Attention ---- */
+
+static void add_attention(struct duel *duel, const GPtrArray *cases)
+{
+    static const char *const types[SIDES] = {"Q8_0", "F16"};
+    const struct result *sides[SIDES] = {0};
+    FOR_EACH_IN(const struct result *, result, cases)
+        for (enum side side = 0; side < SIDES; side++)
+            if (g_str_equal(result->type, types[side]))
+                sides[side] = result;
+    if (!sides[SIDE_INT8] || !sides[SIDE_F16])
+        return;
+    struct duel_step step = {.threads = sides[0]->compute_threads,
+                             .speedup = speedup(sides[SIDE_INT8], sides[SIDE_F16])};
+    for (enum side side = 0; side < SIDES; side++) {
+        double rates[MAX_ROUNDS];
+        const size_t rounds = MIN(sides[side]->round_count, MAX_ROUNDS);
+        for (size_t i = 0; i < rounds; i++)
+            rates[i] = 1e-9 * sides[side]->rounds[i].flops_per_second;
+        step.outcomes[side] = sides[side]->outcome;
+        step.rates[side] = spread_of(rates, rounds);
+        step.disturbed[side] = sides[side]->disturbed.yes;
+    }
+    add_step(duel, &step);
+}
+
+static void add_attention_duels(GPtrArray *duels, const GPtrArray *cases)
+{
+    g_autoptr(GPtrArray) works = groups_of(cases, BY_SCORE);
+    FOR_EACH_IN(const GPtrArray *, work, works) {
+        g_autoptr(GPtrArray) sweep = groups_of(work, BY_THREADS);
+        struct duel duel = new_duel(first_of(work), 1);
+        FOR_EACH_IN(const GPtrArray *, step, sweep)
+            add_attention(&duel, step);
+        keep(duels, &duel);
+    }
+}
+
+GPtrArray *attention_duels(const struct run *run)
+{
+    GPtrArray *duels = g_ptr_array_new_with_free_func(free_duel);
+    g_autoptr(GPtrArray) cases = cases_of(run, RESULT_ATTENTION);
+    g_autoptr(GPtrArray) backends = groups_of(cases, BY_BACKEND);
+    FOR_EACH_IN(const GPtrArray *, backend, backends) {
+        g_autoptr(GPtrArray) shapes = groups_of(backend, BY_SHAPE);
+        FOR_EACH_IN(const GPtrArray *, shape, shapes)
+            add_attention_duels(duels, shape);
+    }
+    return duels;
+}
+
 static double joint_rate(const struct duel_step *step)
 {
     return step->rates[SIDE_INT8].median * step->rates[SIDE_F16].median;

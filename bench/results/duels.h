@@ -24,6 +24,8 @@ struct duel {
 /* Those of the whole model, runtimes first; and those of our own backend's products. */
 GPtrArray *model_duels(const struct run *run);
 GPtrArray *product_duels(const struct run *run);
+/* Those of a cache: for each backend, shape and work. */
+GPtrArray *attention_duels(const struct run *run);
 
 /* A step with a rejection, or else the one where the two sides together are fastest. */
 const struct duel_step *deciding_step(const struct duel *duel);

@@ -11,8 +11,19 @@ static const char *name_policy(const struct result *load)
                     load->baseline.yes ? " (baseline)" : "");
 }
 
+static const char *name_attention(enum axis axis, const struct result *result)
+{
+    if (axis == BY_SHAPE)
+        return interned("%g/%g heads of %g", result->heads, result->kv_heads, result->head_size);
+    return interned("%g token%s at depth %.0f, %s%s", result->tokens, text_plural(result->tokens),
+                    result->depth, result->cache, axis == BY_SCORE ? result->variant : "");
+}
+
 const char *value_along(enum axis axis, const struct result *result)
 {
+    if (result->kind == RESULT_ATTENTION &&
+        (axis == BY_SHAPE || axis == BY_WORKLOAD || axis == BY_SCORE))
+        return name_attention(axis, result);
     switch (axis) {
     case BY_BACKEND:
         return result->backend;
