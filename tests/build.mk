@@ -1,5 +1,5 @@
 # tests/NAME_test.c is one cmocka program. `make test TESTS="a b"` runs only those.
-.PHONY: test
+.PHONY: test test-gnuplot
 
 TESTS ?= $(patsubst tests/%_test.c,%,$(wildcard tests/*_test.c))
 
@@ -29,6 +29,17 @@ run-%-test: $(BUILD)/tests/%_test $(PROGRAMS) $(PLUGINS) $(TEST_PLUGINS)
 	@printf '%s  %s\n' "$$(grep -E '^. +(PASSED|SKIPPED)' $<.log | paste -sd ' ')" $*
 
 test: $(TESTS:%=run-%-test) ## run the tests
+
+# gnuplot's versions differ in what they take, so CI draws with the newest too.
+NEWEST_GNUPLOT := $(BUILD)/gnuplot/bin
+$(NEWEST_GNUPLOT)/gnuplot:
+	$(call say,CONDA,gnuplot)
+	$(Q)$(or $(CONDA),$(error this needs micromamba)) create -q -y -p $(abspath $(@D)/..) -c conda-forge gnuplot >/dev/null
+
+test-gnuplot: $(NEWEST_GNUPLOT)/gnuplot $(BUILD)/tests/plots_test $(PROGRAMS) ## draw the plots with conda-forge's gnuplot
+	$(Q)export PATH='$(abspath $(NEWEST_GNUPLOT))':"$$PATH" && gnuplot --version && \
+	    QB_BUILD='$(abspath $(BUILD))' $(BUILD)/tests/plots_test >$(<D)/log 2>&1 || { cat $(<D)/log; false; }
+	$(Q)PATH='$(abspath $(NEWEST_GNUPLOT))':"$$PATH" $(BUILD)/bin/quantbench report results/reference -o $(<D)/../report >/dev/null
 
 include tests/faults/build.mk tests/peers/build.mk tests/tiers/build.mk tests/fuzz/build.mk tests/conformance/build.mk
 include tests/programs/build.mk

@@ -228,6 +228,7 @@ static void disturbed_times_never_fail(void **unused)
     run = race(fake_build("crowded", crowded, "false", crowded));
     assert_status(run, 0);
     assert_contains(run.out, "undecided after 0 rounds, not counting the disturbed");
+    assert_contains(run.out, "some times could not be judged");
 }
 
 int main(void)

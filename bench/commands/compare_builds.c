@@ -179,7 +179,7 @@ static void conclude(struct comparison *comparison, const struct contest *contes
     if (contest->rounds)
         comparison_count_time(comparison, ratio.value);
     if (contest->state != CLEARED)
-        comparison_find(comparison, contest->state == SLOWER ? REGRESSION : WORTH_A_LOOK,
+        comparison_find(comparison, contest->state == SLOWER ? REGRESSION : UNDECIDED,
                         contest->name,
                         interned("%s after %zu rounds%s: time %s",
                                  contest->state == SLOWER ? "slower" : "undecided", contest->rounds,

@@ -32,6 +32,7 @@ void report_comparison(FILE *stream, const struct comparison *comparison, const 
     struct qb_document document = {0};
     qb_add_block(&document, QB_HEADING, "%s", title);
     add_findings(&document, comparison, WORTH_A_LOOK, "Worth a look");
+    add_findings(&document, comparison, UNDECIDED, "Too noisy to judge");
     add_findings(&document, comparison, NOT_COMPARED, "Not compared");
     add_findings(&document, comparison, REGRESSION, "Regressions");
     FOR_EACH_IN(const char *, warning, comparison->warnings)
@@ -50,6 +51,9 @@ void report_comparison(FILE *stream, const struct comparison *comparison, const 
                      text_plural((double)regressions));
     else if (comparison_count(comparison, NOT_COMPARED))
         qb_add_block(&document, QB_PARAGRAPH, "NOT CHECKED: some of it could not be compared.");
+    else if (comparison_count(comparison, UNDECIDED))
+        qb_add_block(&document, QB_PARAGRAPH,
+                     "No regression was shown, but some times could not be judged.");
     else
         qb_add_block(&document, QB_PARAGRAPH, "No regression.");
     (as_markdown ? qb_write_markdown : qb_write_plain)(stream, &document);

@@ -177,10 +177,14 @@ static void compare_times(struct comparison *comparison, const struct run *old_r
         const bool too_slow = ratio > 1 + comparison->max_slowdown;
         comparison_count_time(comparison, ratio);
         if (too_slow || ratio > 1 + NOTABLE_CHANGE)
-            comparison_find(
-                comparison, too_slow && !disturbed ? REGRESSION : WORTH_A_LOOK, new->name,
-                interned("slower by %.0f%%: %.4g ms, then %.4g ms%s", 100 * (ratio - 1),
-                         1e3 * before, 1e3 * after, disturbed ? ", but disturbed" : ""));
+            comparison_find(comparison,
+                            !too_slow   ? WORTH_A_LOOK
+                            : disturbed ? UNDECIDED
+                                        : REGRESSION,
+                            new->name,
+                            interned("slower by %.0f%%: %.4g ms, then %.4g ms%s", 100 * (ratio - 1),
+                                     1e3 * before, 1e3 * after,
+                                     disturbed ? ", but disturbed" : ""));
     }
 }
 

@@ -4,8 +4,12 @@
 
 #include "bench/results/run.h"
 
-/* What could not be compared has not passed. */
-enum severity { WORTH_A_LOOK, NOT_COMPARED, REGRESSION };
+enum severity {
+    WORTH_A_LOOK,
+    UNDECIDED,    /* a time that the machine's noise kept from being judged; it fails nothing */
+    NOT_COMPARED, /* so it has not passed */
+    REGRESSION,
+};
 
 struct finding {
     enum severity severity;
