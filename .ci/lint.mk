@@ -20,11 +20,14 @@ $(foreach arch,$(filter-out $(ARCH),x86_64 aarch64),$(foreach source,$(TIER_SOUR
 
 # The analyser spends nearly all its time on the few functions that use up its budget of paths.
 ANALYSER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=50000
+# It does not know g_autofree, so GLib's allocations get names that it does not follow either. The
+# sanitized tests find their leaks.
+UNFOLLOWED := $(foreach name,malloc malloc0 malloc_n malloc0_n,-Dg_$(name)=g_$(name)_unfollowed)
 
 $(BUILD)/lint/%.c.ok: %.c .clang-tidy | packages
 	$(call say,TIDY,$<)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(ANALYSER_BUDGET) $(filter-out -fno-schedule-insns,$(FLAGS_$<)) $(TIDY_FLAGS_$<) 2>$@.log || { cat $@.log; false; }
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(ANALYSER_BUDGET) $(UNFOLLOWED) $(filter-out -fno-schedule-insns,$(FLAGS_$<)) $(TIDY_FLAGS_$<) 2>$@.log || { cat $@.log; false; }
 	@touch $@
 
 $(call tidy_stamps,$(C_FILES)): $(filter %.h,$(C_FILES))

@@ -70,7 +70,7 @@ struct round {
 };
 
 /* It owns its lists and its JSON, but no text: interned() gives one that lasts. */
-struct result {
+struct result { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of the manual */
     const char *name;
     enum result_kind kind;
     const char *variant; /* the end of its name from "/isa:" or "/layout:" on, or "" */
