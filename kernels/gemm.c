@@ -200,8 +200,9 @@ static size_t share_in(const struct task *task, size_t thread)
     return qb_share_of(thread, task->shares.threads, task->product.kernel->numa_nodes);
 }
 
-static void pack_together(const struct team *team, size_t thread)
+static void pack_together(const struct team *team, const struct qb_member *member)
 {
+    const size_t thread = member->thread;
     bool any = false;
     for (const struct task *task = team->tasks; task < team->tasks + team->count; task++) {
         if (!task->packs || is_single_tile(task))
@@ -214,16 +215,16 @@ static void pack_together(const struct team *team, size_t thread)
             for (size_t i = 0; i < piece.strips; i++)
                 pack_tile(task, piece.first_strip + i, task->packed_x);
     }
-    if (any && team->threads > 1) {
-#pragma omp barrier
-    }
+    if (any && team->threads > 1)
+        member->wait(member->barrier);
 }
 
-static void work(const struct team *team, size_t thread)
+static void work(const struct team *team, const struct qb_member *member)
 {
+    const size_t thread = member->thread;
     uint8_t *own = team->scratch + thread * team->scratch_bytes;
     uint8_t *own_x = own + team->strip_bytes + team->panel_bytes;
-    pack_together(team, thread);
+    pack_together(team, member);
     for (const struct task *task = team->tasks; task < team->tasks + team->count; task++) {
         const struct qb_product *product = &task->product;
         if (task->packs && is_single_tile(task))
@@ -353,12 +354,11 @@ static void add_task(struct team *team, const struct qb_gemm_job *job)
     task->packs = task == team->tasks || !packs_alike(task, task - 1);
 }
 
-bool qb_gemm_all(const struct qb_gemm_job *jobs, size_t count, size_t threads,
+/* `team` comes with room for its tasks, and its count of threads. */
+static bool plan(struct team *team, const struct qb_gemm_job *jobs, size_t count,
                  struct qb_workspace *workspace, struct qb_error *error)
 {
     assert(count <= QB_MAX_GEMM_JOBS);
-    struct task tasks[QB_MAX_GEMM_JOBS];
-    struct team team = {.tasks = tasks, .threads = qb_max(threads, 1)};
     for (const struct qb_gemm_job *job = jobs; job < jobs + count; job++) {
         if (!check_job(job, error))
             return false;
@@ -366,21 +366,52 @@ bool qb_gemm_all(const struct qb_gemm_job *jobs, size_t count, size_t threads,
         if (outputs && job->weights->extents[0] == 0)
             memset(job->y, 0, outputs * sizeof(float));
         else if (outputs)
-            add_task(&team, job);
+            add_task(team, job);
     }
+    return team->count == 0 || reserve(team, workspace, error);
+}
+
+static void wait_in_openmp(void *unused)
+{
+    (void)unused;
+#pragma omp barrier
+}
+
+bool qb_gemm_all(const struct qb_gemm_job *jobs, size_t count, size_t threads,
+                 struct qb_workspace *workspace, struct qb_error *error)
+{
+    struct task tasks[QB_MAX_GEMM_JOBS];
+    struct team team = {.tasks = tasks, .threads = qb_max(threads, 1)};
+    if (!plan(&team, jobs, count, workspace, error))
+        return false;
     if (team.count == 0)
         return true;
-    if (!reserve(&team, workspace, error))
-        return false;
 
     /* OpenMP allocates a team of one anew each time, so one thread goes without it. */
     if (threads <= 1) {
-        work(&team, 0);
+        work(&team, &(struct qb_member){0, 1, wait_in_openmp, NULL});
         return true;
     }
 #pragma omp parallel num_threads((int)threads)
-    work(&team, (size_t)omp_get_thread_num());
+    work(&team, &(struct qb_member){(size_t)omp_get_thread_num(), threads, wait_in_openmp, NULL});
     return true;
+}
+
+bool qb_gemm_in_team(const struct qb_gemm_job *jobs, size_t count, const struct qb_member *member,
+                     struct qb_workspace *workspace, struct qb_error *error)
+{
+    struct task tasks[QB_MAX_GEMM_JOBS];
+    struct team own = {.tasks = tasks, .threads = member->threads};
+    const bool planned = member->thread > 0 || plan(&own, jobs, count, workspace, error);
+    if (member->thread == 0)
+        workspace->plan = planned && own.count ? &own : NULL;
+    member->wait(member->barrier);
+    if (workspace->plan)
+        work(workspace->plan, member);
+    member->wait(member->barrier);
+    if (member->thread == 0)
+        workspace->plan = NULL;
+    return planned;
 }
 
 bool qb_gemm(const struct qb_kernel *kernel, const struct qb_tensor *weights, const float *x,

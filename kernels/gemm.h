@@ -33,6 +33,7 @@ struct qb_kernel {
 struct qb_workspace {
     void *memory;
     size_t bytes;
+    const void *plan; /* during qb_gemm_in_team() */
 };
 
 /* int8 for a tuned packed type, else f32. */
@@ -73,5 +74,17 @@ enum { QB_MAX_GEMM_JOBS = 16 };
  * The threads start once, and neighbours with the same x and type pack it once. */
 bool qb_gemm_all(const struct qb_gemm_job *jobs, size_t count, size_t threads,
                  struct qb_workspace *workspace, struct qb_error *error);
+
+/* One of the threads that the caller has running. */
+struct qb_member {
+    size_t thread, threads;
+    void (*wait)(void *barrier); /* returns once every thread has called it */
+    void *barrier;
+};
+
+/* The same on those threads, which all call it with one workspace. Only thread 0 reads the jobs,
+ * and only it can fail. */
+bool qb_gemm_in_team(const struct qb_gemm_job *jobs, size_t count, const struct qb_member *member,
+                     struct qb_workspace *workspace, struct qb_error *error);
 
 #endif

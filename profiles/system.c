@@ -148,14 +148,20 @@ uint64_t qb_available_memory_under(const char *root)
     return bytes;
 }
 
+static uint64_t left_by_rlimit(__typeof__(RLIMIT_AS) resource, const char *key_of_use)
+{
+    struct rlimit limit;
+    uint64_t kib;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+                   read_keyed_number("/proc/self/status", key_of_use, &kib)
+               ? remaining(limit.rlim_cur, kib * KIB)
+               : UINT64_MAX;
+}
+
 uint64_t qb_available_memory(void)
 {
-    uint64_t bytes = qb_available_memory_under(""), mapped_kib;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
-        read_keyed_number("/proc/self/status", "VmSize:", &mapped_kib))
-        bytes = least(bytes, remaining(limit.rlim_cur, mapped_kib * KIB));
-    return bytes;
+    return least(qb_available_memory_under(""), least(left_by_rlimit(RLIMIT_AS, "VmSize:"),
+                                                      left_by_rlimit(RLIMIT_DATA, "VmData:")));
 }
 
 static double cgroup_quota(const struct cgroup *group)

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Bytes that can still be filled without swapping or being killed: the least of what the kernel
- * calls available and of what each enclosing cgroup and `ulimit -v` leave. */
+ * calls available and of what each enclosing cgroup, `ulimit -v` and `ulimit -d` leave. */
 uint64_t qb_available_memory(void);
 
 /* The same, and the CPUs' worth of time that the cgroups allow (0 for no limit), as the files

@@ -111,7 +111,8 @@ static const char *build_with_a_peer(const char *name)
         "mkdir -p \"$1\"/{peers,lib/quantbench/standin.so.libs}\n"
         "ln -s \"$QB_BUILD\"/{bin,obj,quantbench.1} \"$1\"\n"
         "ln -s \"$QB_BUILD\"/lib/lib* \"$1/lib\"\n"
-        "ln -s \"$QB_BUILD\"/lib/quantbench/{native.so,python,profiler} \"$1/lib/quantbench\"\n"
+        "ln -s \"$QB_BUILD\"/lib/quantbench/{native.so,python,profiler,accelerator,libggml-*} "
+        "\"$1/lib/quantbench\"\n"
         "library() { cc -shared -fPIC -o \"$1/peers/$2\" -Wl,-soname,$2 \"${@:3}\" -x c -; }\n"
         "library \"$1\" libinner.so.1 <<<'int inner;'\n"
         "library \"$1\" libopened.so <<<'int opened;'\n"
@@ -184,7 +185,7 @@ static void a_peer_that_lacks_a_library_is_left_out(void **unused)
     assert_status(run, 0);
     assert_contains(run.err, "Leaving out standin.so: it lacks libinner.so.1");
     assert_int_equal(count_entries(format_text("%s/lib/quantbench", where)),
-                     3); /* native, profiler, python */
+                     5); /* native, profiler, python, and two of the accelerator */
 }
 
 int main(void)

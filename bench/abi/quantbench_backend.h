@@ -172,6 +172,9 @@ struct qb_backend {
      * free, when all have returned. */
     void (*attend_in_team)(void *context, const struct qb_attention *attention, void *scratch,
                            const struct qb_team *team);
+    /* Likewise for multiply_all, with the same jobs on every thread. Thread 0's status counts. */
+    enum qb_status (*multiply_in_team)(void *context, const struct qb_job *jobs, size_t count,
+                                       const struct qb_team *team);
 };
 
 __attribute__((visibility("default"))) const struct qb_backend *qb_backend_entry(void);

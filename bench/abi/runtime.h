@@ -49,6 +49,10 @@ struct runtime_product {
 
 struct runtime_watcher {
     void (*see)(struct runtime_watcher *self, const struct runtime_product *product);
+    /* One that the backend inside the runtime has just computed. */
+    void (*see_attention)(struct runtime_watcher *self, const char *name,
+                          const struct qb_attention *attention,
+                          const struct qb_attention_plan *plan);
 };
 
 struct runtime_step {

@@ -140,6 +140,29 @@ static enum qb_status native_prepare(void *handle, const struct qb_weights *weig
     return QB_OK;
 }
 
+/* On the threads of `member`, or else on `threads` of OpenMP's. After a failure the members still
+ * keep in step. */
+static enum qb_status multiply_jobs(struct context *context, const struct qb_job *jobs,
+                                    size_t count, size_t threads, const struct qb_member *member)
+{
+    enum qb_status status = QB_OK;
+    for (size_t first = 0; first < count; first += QB_MAX_GEMM_JOBS) {
+        struct qb_gemm_job part[QB_MAX_GEMM_JOBS];
+        const size_t size = qb_min(count - first, QB_MAX_GEMM_JOBS);
+        for (size_t i = 0; i < size && !(member && member->thread); i++) {
+            const struct qb_job *job = &jobs[first + i];
+            const struct prepared *prepared = job->prepared;
+            part[i] =
+                (struct qb_gemm_job){&prepared->kernel, &prepared->weights, job->x, job->m, job->y};
+        }
+        struct qb_error error;
+        if (member ? !qb_gemm_in_team(part, size, member, &context->workspace, &error)
+                   : !qb_gemm_all(part, size, threads, &context->workspace, &error))
+            status = backend_failed(context->host, "%s", error.message);
+    }
+    return status;
+}
+
 static enum qb_status native_multiply_all(void *handle, const struct qb_job *jobs, size_t count,
                                           int threads)
 {
@@ -147,20 +170,15 @@ static enum qb_status native_multiply_all(void *handle, const struct qb_job *job
     if (threads < 1)
         return backend_failed(context->host, "cannot run on %d threads", threads);
     backend_pin_team(context->host, threads);
-    for (size_t first = 0; first < count; first += QB_MAX_GEMM_JOBS) {
-        struct qb_gemm_job part[QB_MAX_GEMM_JOBS];
-        const size_t size = qb_min(count - first, QB_MAX_GEMM_JOBS);
-        for (size_t i = 0; i < size; i++) {
-            const struct qb_job *job = &jobs[first + i];
-            const struct prepared *prepared = job->prepared;
-            part[i] =
-                (struct qb_gemm_job){&prepared->kernel, &prepared->weights, job->x, job->m, job->y};
-        }
-        struct qb_error error;
-        if (!qb_gemm_all(part, size, (size_t)threads, &context->workspace, &error))
-            return backend_failed(context->host, "%s", error.message);
-    }
-    return QB_OK;
+    return multiply_jobs(context, jobs, count, (size_t)threads, NULL);
+}
+
+static enum qb_status native_multiply_in_team(void *handle, const struct qb_job *jobs, size_t count,
+                                              const struct qb_team *team)
+{
+    const struct qb_member member = {(size_t)team->thread, (size_t)team->threads, team->wait,
+                                     team->barrier};
+    return multiply_jobs(handle, jobs, count, member.threads, &member);
 }
 
 static enum qb_status native_multiply(void *handle, void *weights, const float *x, size_t m,
@@ -294,6 +312,7 @@ const struct qb_backend *qb_backend_entry(void)
         .release = native_release,
         .close = native_close,
         .multiply_all = native_multiply_all,
+        .multiply_in_team = native_multiply_in_team,
         .restore = native_restore,
         .is_reentrant = true,
         .plan_attention = native_plan_attention,

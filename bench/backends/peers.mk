@@ -5,7 +5,9 @@
 #   make peers ISA=avx2          ggml compiled for AVX2 only, to compare under --isa avx2
 #   make peers GGML_PREFIX=dir   a ggml of your own; LLAMA_PREFIX and ONEDNN_PREFIX likewise
 #   make peers IK_PREFIX=dir     also `ik`, from a build of ik_llama.cpp
-.PHONY: peers peer-choices
+#   make llama-programs          llama-server, llama-quantize and llama-bench for this CPU
+#   make llama-programs install  and install them with us
+.PHONY: peers peer-choices llama-programs
 
 PEER_DIR := $(BUILD)/peers
 LLAMA_PACKAGE := llama-cpp-python==0.3.38
@@ -131,6 +133,24 @@ include bench/backends/onnxruntime/build.mk bench/backends/llama/build.mk bench/
 PEER_PLUGINS := $(patsubst %,$(PLUGIN_DIR)/%.so,$(PEERS) llama.cpp)
 
 $(PEER_PLUGINS): bench/backends/peers.mk
+
+# llama.cpp's programs: those of LLAMA_PREFIX, or else compiled beside the peer.
+LLAMA_TOOLS := $(if $(LLAMA_PREFIX),$(or $(wildcard $(LLAMA_PREFIX)/build/bin),$(LLAMA_PREFIX)/bin),$(OWN_LLAMA)/bin)
+
+# The server has no web page and no HTTPS, which would need more downloads.
+$(OWN_LLAMA)/bin/llama-quantize: | $(OWN_LLAMA)/bin/libllama.so
+	$(call say,CMAKE,'the programs of llama.cpp (ten minutes on two cores)')
+	$(Q)GIT_CEILING_DIRECTORIES=$(abspath $(PEER_DIR)) cmake -S $(LLAMA_SOURCE) -B $(OWN_LLAMA) \
+	    -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_OPENSSL=OFF $(patsubst %,-DLLAMA_BUILD_%=ON,COMMON TESTS TOOLS SERVER) \
+	    >$(OWN_LLAMA).log 2>&1 || { cat $(OWN_LLAMA).log; false; }
+	+$(Q)cmake --build $(OWN_LLAMA) --target llama-bench llama-server llama-quantize >/dev/null
+
+llama-programs: all $(LLAMA_TOOLS)/llama-quantize ## build llama-server, llama-quantize and llama-bench for this CPU; add `install` to install them
+	@echo 'llama-server, llama-quantize and llama-bench are in $(abspath $(LLAMA_TOOLS))' >&2
+
+# Only those that we built are ours to install.
+install: export QB_LLAMA_PROGRAMS = $(if $(and $(OWN_LLAMA),$(filter llama-programs,$(MAKECMDGOALS))),$(LLAMA_TOOLS))
+install: | $(filter llama-programs,$(MAKECMDGOALS))
 
 peers: $(PEER_PLUGINS) $(if $(OPENVINO_PACKAGES),$(PLUGIN_DIR)/openvino.py) accelerator ## get llama.cpp, ggml, oneDNN, OpenBLAS, ONNX Runtime and OpenVINO, and build their backends
 	$(if $(ONEDNN_PREFIX),,@echo 'oneDNN was left out: install micromamba, or set ONEDNN_PREFIX' >&2)

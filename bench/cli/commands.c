@@ -41,6 +41,14 @@ const struct command command_table[] = {
                  "quantbench load --policies packed,mmap --page-cache warm,cold --threads 1\n"
                  "quantbench load --max-peak-ratio f32=1.02 --benchmark_out=load.json\n"
                  "quantbench load --backends native,./mine.so --policies f32"},
+    {"accelerate", "-- COMMAND...", 1, SIZE_MAX,
+     .brief = "run llama.cpp, or a program that uses it, with our kernels inside",
+     .summary = "Runs any program that has a shared llama.cpp, unmodified, with our kernels for its "
+                "weights and its attention. It says on standard error what it took, or why "
+                "nothing. The exit status is the program's.",
+     .examples = "quantbench accelerate -- llama-server -m model.gguf\n"
+                 "quantbench accelerate -- python3 chat.py\n"
+                 "QUANTBENCH_BACKEND=./mine.so quantbench accelerate -- llama-bench -m model.gguf"},
     {"profile", "-m FILE [FLAG...] -- COMMAND...", 0, SIZE_MAX,
      .brief = "profile the memory of any program that loads a model",
      .summary = "Runs a program unmodified, and reports its heap, its RSS and where it allocates, "

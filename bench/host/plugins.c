@@ -123,8 +123,6 @@ static const char *locate(const char *name, struct plugin *plugin)
         die("%s: a Python plug-in cannot run inside llama.cpp", name);
     if (!plugin_path(PLUGIN_LLAMA, plugin->path))
         return PLUGIN_LLAMA;
-    if (plugin->asked_for && !plugin_is_built(PLUGIN_ACCELERATOR))
-        die("%s needs " PLUGIN_ACCELERATOR ".so, which `make accelerator` builds", name);
     return plugin_is_built(PLUGIN_ACCELERATOR) ? NULL : PLUGIN_ACCELERATOR;
 }
 

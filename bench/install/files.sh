@@ -40,10 +40,11 @@ place 644 "$build/lib/quantbench/profiler/heap.so" lib/quantbench/profiler/heap.
 for part in worker.so bench/backends/python/*.py; do
     place 644 "$build/lib/quantbench/python/${part##*/}" "lib/quantbench/python/${part##*/}"
 done
-if [[ $action != install || -e $build/lib/quantbench/libggml-quantbench.so ]]; then
-    place 644 "$build/lib/quantbench/libggml-quantbench.so" lib/quantbench/libggml-quantbench.so
-fi
+for part in libggml-quantbench.so accelerator/preload.so; do
+    place 644 "$build/lib/quantbench/$part" "lib/quantbench/$part"
+done
 bench/install/peers.sh "$action" "$build" "$root/lib/quantbench"
+bench/install/llama_programs.sh "$action" "${QB_LLAMA_PROGRAMS:-}" "$root"
 
 library "$libbench" "Microbenchmarks in C, with Google Benchmark's flags and result files" include
 library "$libquantbench" "GGUF loading and quantized matrix products" include/quantbench

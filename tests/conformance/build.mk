@@ -6,8 +6,6 @@
 CONFORMANCE := $(BUILD)/conformance
 CONFORMANCE_PYTHON := $(CONFORMANCE)/venv/bin/python
 CONFORMANCE_VENV := $(CONFORMANCE)/venv/ready
-# llama.cpp's programs: those of LLAMA_PREFIX, or else compiled beside the peer.
-LLAMA_TOOLS := $(if $(LLAMA_PREFIX),$(or $(wildcard $(LLAMA_PREFIX)/build/bin),$(LLAMA_PREFIX)/bin),$(OWN_LLAMA)/bin)
 TRAINED_MODELS := $(patsubst %,$(CONFORMANCE)/smollm2-135m-%.gguf,f16 q8_0 q4_k_m)
 
 conformance: conformance-dequantize conformance-quantizers conformance-benchmarks conformance-nbits conformance-openvino ## check against llama.cpp and other tools, on trained weights
@@ -16,13 +14,9 @@ $(CONFORMANCE_VENV): tests/conformance/requirements.txt | packages
 	$(call say,PIP,$<)
 	$(Q)python3 -m venv $(@D) && $(@D)/bin/pip install -q -r $< && touch $@
 
-$(OWN_LLAMA)/bin/llama-quantize: | $(OWN_LLAMA)/bin/libllama.so
-	$(call say,CMAKE,'the programs of llama.cpp (ten minutes on two cores)')
-	$(Q)cmake -S $(LLAMA_SOURCE) -B $(OWN_LLAMA) -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_OPENSSL=OFF \
-	    $(patsubst %,-DLLAMA_BUILD_%=ON,COMMON TESTS TOOLS SERVER) >$(OWN_LLAMA).log 2>&1 || \
-	    { cat $(OWN_LLAMA).log; false; }
-	+$(Q)cmake --build $(OWN_LLAMA) >/dev/null \
-	    --target llama-bench llama-perplexity llama-server test-llama-archs test-backend-ops llama-quantize
+$(OWN_LLAMA)/bin/test-backend-ops: | $(OWN_LLAMA)/bin/llama-quantize
+	$(call say,CMAKE,'the tests of llama.cpp (a few minutes)')
+	+$(Q)cmake --build $(OWN_LLAMA) --target llama-perplexity test-llama-archs test-backend-ops >/dev/null
 
 REPOSITORY_smollm2-135m := HuggingFaceTB/SmolLM2-135M-Instruct
 REPOSITORY_gpt2 := openai-community/gpt2

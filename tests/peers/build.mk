@@ -20,9 +20,9 @@ $(BUILD)/tests/corrupted_runtime.so: $(call objects,tests/peers/corrupted_runtim
 $(BUILD)/tests/modest_backend.so: $(call objects,tests/peers/modest_backend.c)
 
 INSIDE_TESTS := tests/peers/inside_ggml_test tests/peers/inside_llama_test
-$(foreach test,$(INSIDE_TESTS),$(eval FLAGS_$(test).c = $$(LLAMA_FLAGS) $$(ACCELERATOR_FLAGS)) \
-    $(eval LINT_NEEDS_$(test).c = $$(LINT_NEEDS_bench/backends/accelerator/entry.c)))
-$(call objects,$(INSIDE_TESTS:=.c)): $(LLAMA_CHOICE) | $(ACCELERATOR)
+$(foreach test,$(INSIDE_TESTS),$(eval FLAGS_$(test).c = $$(LLAMA_FLAGS)) \
+    $(eval LINT_NEEDS_$(test).c = $$(or $$(LLAMA_PREFIX),$$(LLAMA_SOURCE))))
+$(call objects,$(INSIDE_TESTS:=.c)): $(LLAMA_CHOICE) | $(addsuffix /bin/libllama.so,$(OWN_LLAMA))
 $(INSIDE_TESTS:%=$(BUILD)/%): private LDLIBS += $(LIBRARIES_llama.cpp)
 
 # Each test runs with native, and with a plug-in that has only what the first release asked for.

@@ -1,16 +1,15 @@
 /* libggml-quantbench.so under ggml's scheduler, with the plug-in that $QUANTBENCH_BACKEND names.
  * Each graph is also computed by ggml's CPU backend alone, on plain weights. */
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <ggml-alloc.h>
-#include <ggml-backend-impl.h>
+#include <ggml-backend.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "bench/backends/accelerator/accelerator.h"
 #include "kernels/memory.h"
 #include "kernels/tier.h"
 #include "profiles/process.h"
@@ -22,13 +21,6 @@ enum { K = 256, N = 53, EXPERTS = 20, CHOSEN = 3, MAX_NODES = 256 };
 
 static ggml_backend_dev_t device;
 static ggml_backend_t ours, cpu, other;
-static const char *claimed_version;
-
-/* This takes the place of ggml's. */
-__attribute__((visibility("default"))) const char *ggml_version(void)
-{
-    return claimed_version ? claimed_version : QB_GGML_VERSION;
-}
 
 static int load(void **unused)
 {
@@ -42,8 +34,9 @@ static int load(void **unused)
     for (size_t i = 0; i < 3; i++) {
         ggml_backend_t backend = (ggml_backend_t[]){ours, cpu, other}[i];
         ggml_backend_set_n_threads_t set_threads;
-        *(void **)&set_threads =
-            ggml_backend_reg_get_proc_address(backend->device->reg, "ggml_backend_set_n_threads");
+        *(void **)&set_threads = ggml_backend_reg_get_proc_address(
+            ggml_backend_dev_backend_reg(ggml_backend_get_device(backend)),
+            "ggml_backend_set_n_threads");
         set_threads(backend, backend == ours ? 2 : 1);
     }
     return 0;
@@ -342,6 +335,42 @@ static bool is_wanted(builder *build, const char *name, enum ggml_type type, int
     return ggml_backend_dev_supports_op(device, build(context, w, 512));
 }
 
+static struct ggml_tensor *hinted(struct ggml_context *context, struct ggml_tensor *w, int64_t m)
+{
+    struct ggml_tensor *node = product(context, w, m);
+    ggml_mul_mat_set_hint(node, GGML_HINT_SRC0_IS_HADAMARD);
+    return node;
+}
+
+/* ggml does not read a matrix with this hint, so only ggml gives what it does for a false one. */
+static void a_hinted_product_is_left_to_ggml(void **unused)
+{
+    (void)unused;
+    const void *values = gaussian_matrix(QB_F32, K, K).data;
+    const struct pair pair = {empty_weights(GGML_TYPE_F32, K, K, 1),
+                              input(GGML_TYPE_F32, values, K, K, 1)};
+    ggml_backend_tensor_set(pair.held, values, 0, ggml_nbytes(pair.held));
+    assert_agree(hinted, pair, 3, ours, 0);
+    assert_false(is_wanted(hinted, "rotation", GGML_TYPE_F32, K));
+}
+
+/* The second sibling may move up to the first, and the third may not: its input has changed. */
+static struct ggml_tensor *scattered(struct ggml_context *context, struct ggml_tensor *w, int64_t m)
+{
+    struct ggml_tensor *x = ggml_scale(context, activations(K, m, 1), 1);
+    struct ggml_tensor *first = ggml_scale(context, ggml_mul_mat(context, w, x), 3);
+    struct ggml_tensor *sum = ggml_add(context, first, ggml_mul_mat(context, w, x));
+    struct ggml_tensor *changed = ggml_scale_inplace(context, x, -2);
+    sum = ggml_add(context, sum, ggml_view_2d(context, changed, N, m, x->nb[1], 0));
+    return ggml_add(context, sum, ggml_mul_mat(context, w, x));
+}
+
+static void siblings_are_joined_only_where_that_is_safe(void **unused)
+{
+    (void)unused;
+    assert_agree(scattered, new_pair(GGML_TYPE_Q8_0, 1), 2, ours, rounding);
+}
+
 static void it_leaves_the_rest_to_ggml(void **unused)
 {
     (void)unused;
@@ -360,50 +389,127 @@ static struct qb_rss rss_now(void)
     return rss;
 }
 
+static size_t status_bytes(const char *key)
+{
+    const char *line = RUN("grep", key, format_text("/proc/%d/status", getpid())).out;
+    return strtoull(line + strlen(key), NULL, 10) << 10;
+}
+
+enum { ROWS = 1 << 14, BYTES = ROWS * K / 32 * 34, SLACK = 3 << 20 };
+
+/* As llama.cpp hands over a range of its file. It has been read, and lasts until exit. */
+static struct ggml_tensor *mapped_weights(const struct qb_tensor *source, int64_t stack)
+{
+    static int files;
+    const char *path = scratch_file(format_text("%d", files++), source->data, source->bytes);
+    const int file = open(path, O_RDONLY);
+    void *mapping = mmap(NULL, source->bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0);
+    close(file);
+    struct ggml_tensor *w =
+        ggml_new_tensor_3d(new_context(), GGML_TYPE_Q8_0, K, ROWS / stack, stack);
+    ggml_backend_buffer_t buffer =
+        keep_until_exit(ggml_backend_dev_buffer_from_host_ptr(device, mapping, BYTES, BYTES),
+                        (void (*)(void *))ggml_backend_buffer_free);
+    ggml_backend_buffer_set_usage(buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    ggml_backend_tensor_alloc(buffer, w, mapping);
+    return w;
+}
+
+static void use(builder *build, struct ggml_tensor *w)
+{
+    struct ggml_context *context = new_context();
+    compute(context, build(context, w, 1), ours);
+}
+
+/* The other plug-in cannot restore, so the plain blocks stay beside its own. */
+static void need_native(void)
+{
+    if (getenv("QUANTBENCH_BACKEND"))
+        skip();
+}
+
 static void loading_keeps_one_copy(void **unused)
 {
     (void)unused;
-    enum { ROWS = 1 << 16, SLACK = 3 << 20 };
+    need_native();
     const struct qb_tensor source = gaussian_matrix(QB_Q8_0, ROWS, K);
-    const int file = open(scratch_file("blocks", source.data, source.bytes), O_RDONLY);
-    void *mapped = mmap(NULL, source.bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0);
-    const size_t copies = getenv("QUANTBENCH_BACKEND") ? 2 : 1; /* that one cannot restore */
-    for (size_t is_mapped = 0; is_mapped < 2; is_mapped++) {
-        const struct qb_rss before = rss_now();
-        struct ggml_tensor *w = empty_weights(GGML_TYPE_Q8_0, K, ROWS, 1);
-        ggml_backend_tensor_set(w, is_mapped ? mapped : source.data, 0, source.bytes);
-        struct ggml_context *context = new_context();
-        compute(context, lookup(context, w, 0), ours);
-        const struct qb_rss after = rss_now();
-        assert_true(after.anonymous < before.anonymous + copies * (source.bytes + SLACK));
-        assert_int_equal(after.file + source.bytes < before.file + SLACK, is_mapped);
-    }
-    assert_memory_equal(mapped, source.data, source.bytes); /* neither has lost its contents */
-    munmap(mapped, source.bytes);
-    close(file);
+    struct qb_rss before = rss_now();
+    struct ggml_tensor *w = empty_weights(GGML_TYPE_Q8_0, K, ROWS, 1);
+    ggml_backend_tensor_set(w, source.data, 0, BYTES);
+    use(product, w);
+    assert_true(rss_now().anonymous < before.anonymous + BYTES + SLACK);
+
+    w = mapped_weights(&source, 1);
+    before = rss_now();
+    use(lookup, w);
+    assert_true(rss_now().anonymous < before.anonymous + BYTES / 2); /* it stays in its file */
+    use(product, w);
+    use(lookup, w);
+    assert_true(rss_now().file + BYTES / 4 * 3 < before.file);
+    assert_memory_equal(w->data, source.data, BYTES);
 }
 
-static void assert_is_refused(const char *cause)
-{
-    const struct accelerator *accelerator = dlsym(dlopen(LIBRARY, RTLD_NOW), "qb_accelerator");
-    struct qb_error error;
-    assert_null(accelerator->start(&error));
-    assert_contains(error.message, cause);
-    assert_null(ggml_backend_load(LIBRARY));
-}
-
-static void another_ggml_is_refused(void **unused)
+static void the_copy_in_use_is_locked(void **unused)
 {
     (void)unused;
-    claimed_version = "0.21.0";
-    assert_is_refused("built for ggml " QB_GGML_VERSION ", and this program has 0.21.0");
-    claimed_version = NULL;
+    need_native();
+    const struct qb_tensor source = gaussian_matrix(QB_Q8_0, ROWS, K);
+    struct ggml_tensor *w = mapped_weights(&source, 1);
+    if (mlock(w->data, BYTES) != 0)
+        skip();
+    const struct qb_rss before = rss_now();
+    use(product, w);
+    assert_true(rss_now().file + BYTES / 4 * 3 < before.file);
+    assert_in_range(status_bytes("VmLck:"), BYTES, BYTES + (1 << 16));
 
-    /* The CPU backend's code then seems to lie in a library without OpenMP. */
-    const struct ggml_backend_device_i functions = cpu->device->iface;
-    *(void **)&cpu->device->iface.get_name = dlsym(RTLD_DEFAULT, "gnu_get_libc_version");
-    assert_is_refused("GGML_OPENMP=ON");
-    cpu->device->iface = functions;
+    munlockall();
+    assert_int_equal(mlock(source.data, 1), 0); /* as llama.cpp's host buffer is, without mmap */
+    ggml_backend_tensor_set(empty_weights(GGML_TYPE_Q8_0, K, ROWS, 1), source.data, 0, BYTES);
+    assert_in_range(status_bytes("VmLck:"), BYTES, BYTES + (1 << 16));
+    munlockall();
+}
+
+static struct ggml_tensor *second_weights;
+
+static struct ggml_tensor *of_both(struct ggml_context *context, struct ggml_tensor *w, int64_t m)
+{
+    return ggml_add(context, ggml_reshape_1d(context, product(context, w, m), ROWS),
+                    product(context, second_weights, m));
+}
+
+/* There is room for one of two tensors: the dense one, although the experts come first. */
+static void what_does_not_fit_is_multiplied_in_its_file(void **unused)
+{
+    (void)unused;
+    need_native();
+    const struct qb_tensor source = gaussian_matrix(QB_Q8_0, ROWS, K);
+    const struct pair experts = {mapped_weights(&source, 4),
+                                 input(GGML_TYPE_Q8_0, source.data, K, ROWS / 4, 4)},
+                      dense = {mapped_weights(&source, 1),
+                               input(GGML_TYPE_Q8_0, source.data, K, ROWS, 1)};
+    const size_t used = status_bytes("VmData:");
+    struct rlimit limit;
+    getrlimit(RLIMIT_DATA, &limit);
+    setrlimit(RLIMIT_DATA, &(struct rlimit){used + BYTES / 2 * 5, limit.rlim_max});
+    second_weights = dense.held;
+    const struct qb_rss before = rss_now();
+    use(of_both, experts.held);
+    setrlimit(RLIMIT_DATA, &limit);
+    assert_in_range(before.file - rss_now().file, BYTES / 4 * 3, BYTES / 4 * 5);
+    assert_agree(product, experts, 1, ours, 0); /* ggml's own bits */
+    assert_agree(product, dense, 1, ours, rounding);
+}
+
+/* llama.cpp's --fit gives weights an empty buffer, and counts those whose type is host memory. */
+static void a_trial_load_counts_as_host_memory(void **unused)
+{
+    (void)unused;
+    for (size_t size = 0; size <= 64; size += 64) {
+        ggml_backend_buffer_t buffer =
+            ggml_backend_buft_alloc_buffer(ggml_backend_dev_buffer_type(device), size);
+        assert_int_equal(ggml_backend_buffer_is_host(buffer), size == 0);
+        ggml_backend_buffer_free(buffer);
+    }
 }
 
 int main(void)
@@ -414,9 +520,13 @@ int main(void)
         cmocka_unit_test(partial_writes_reach_the_product),
         cmocka_unit_test(views_and_other_operations_see_plain_blocks),
         cmocka_unit_test(another_backend_gets_plain_blocks),
+        cmocka_unit_test(a_hinted_product_is_left_to_ggml),
+        cmocka_unit_test(siblings_are_joined_only_where_that_is_safe),
         cmocka_unit_test(it_leaves_the_rest_to_ggml),
         cmocka_unit_test(loading_keeps_one_copy),
-        cmocka_unit_test(another_ggml_is_refused),
+        cmocka_unit_test(the_copy_in_use_is_locked),
+        cmocka_unit_test(what_does_not_fit_is_multiplied_in_its_file),
+        cmocka_unit_test(a_trial_load_counts_as_host_memory),
     };
     return cmocka_run_group_tests(tests, load, NULL);
 }

@@ -1,4 +1,5 @@
 /* Whole models in llama.cpp, with and without libggml-quantbench.so. */
+#include <dlfcn.h>
 #include <gguf.h>
 #include <llama.h>
 #include <math.h>
@@ -6,39 +7,53 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/backends/accelerator/accelerator.h"
 #include "tests/support/matrices.h"
 #include "tests/support/transformer.h"
+
+#define LIBRARY build_path("lib/quantbench/libggml-quantbench.so")
 
 enum { PROMPT = 20, STEPS = 12, CONTEXTS = 3, RANK = 16 };
 
 /* The logits after the prompt, and after each of some further tokens. */
 struct pass {
     struct llama_model *model;
-    struct llama_adapter_lora *adapter; /* or NULL */
+    struct llama_adapter_lora *adapter;          /* or NULL */
+    const struct llama_context_params *settings; /* or NULL for the usual ones */
     bool has_failed;
     float logits[STEPS][TINY_VOCABULARY];
 };
 
-static bool used_our_buffer, used_another;
+static bool used_our_buffer, used_another, lost_a_fused_operation;
+static long splits;
 
 static void on_log(enum ggml_log_level level, const char *text, void *unused)
 {
     (void)level;
     (void)unused;
+    if (strstr(text, "not supported, set to disabled"))
+        lost_a_fused_operation = true;
+    if (strstr(text, "splits = ")) /* "N", or "N / M" for a prompt and a token */
+        splits = strtol(strstr(text, "splits = ") + strlen("splits = "), NULL, 10);
     if (strstr(text, " quantbench model buffer size"))
         used_our_buffer = true;
     else if (strstr(text, " model buffer size") && !strstr(text, " 0.00 MiB"))
         used_another = true;
 }
 
-static void *run_pass(void *argument)
+static struct llama_context_params usual_settings(void)
 {
-    struct pass *pass = argument;
     struct llama_context_params settings = llama_context_default_params();
     settings.n_ctx = 256;
     settings.n_threads = settings.n_threads_batch = 2;
-    settings.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
-    struct llama_context *context = llama_init_from_model(pass->model, settings);
+    return settings;
+}
+
+static void *run_pass(void *argument)
+{
+    struct pass *pass = argument;
+    struct llama_context *context =
+        llama_init_from_model(pass->model, pass->settings ? *pass->settings : usual_settings());
     pass->has_failed =
         !context ||
         (pass->adapter && llama_set_adapters_lora(context, &pass->adapter, 1, &(float){1}) != 0);
@@ -59,7 +74,7 @@ static struct llama_model *load(const char *path, enum llama_load_mode mode, boo
     if (ggml_backend_reg_by_name("quantbench") && !with_ours)
         ggml_backend_unload(ggml_backend_reg_by_name("quantbench"));
     if (!ggml_backend_reg_by_name("quantbench") && with_ours)
-        assert_non_null(ggml_backend_load(build_path("lib/quantbench/libggml-quantbench.so")));
+        assert_non_null(ggml_backend_load(LIBRARY));
     struct llama_model_params settings = llama_model_default_params();
     settings.load_mode = mode;
     used_our_buffer = used_another = false;
@@ -186,6 +201,79 @@ static void contexts_run_at_once(void **unused)
     llama_model_free(model);
 }
 
+static const struct pass *run_with(struct llama_context_params settings, bool with_ours)
+{
+    struct pass *pass = keep_until_exit(calloc(1, sizeof *pass), free);
+    *pass = (struct pass){load(tied_model(QB_Q8_0), LLAMA_LOAD_MODE_MMAP, with_ours),
+                          .settings = &settings};
+    run_pass(pass);
+    llama_model_free(pass->model);
+    pass->settings = NULL;
+    return pass;
+}
+
+/* Counts the attentions that were not ours, and those that were. */
+static bool count_attention(struct ggml_tensor *node, bool is_question, void *counts)
+{
+    struct qb_attention attention;
+    struct qb_attention_plan plan;
+    if (is_question)
+        return node->op == GGML_OP_FLASH_ATTN_EXT;
+    const struct accelerator *accelerator = dlsym(dlopen(LIBRARY, RTLD_NOW), "qb_accelerator");
+    ((size_t *)counts)[accelerator->describe_attention(node, &attention, &plan)]++;
+    return true;
+}
+
+/* The context is so short that every step sees the whole cache, as llama.cpp's trial does. */
+static void flash_attention_stays_on_and_is_ours(void **unused)
+{
+    (void)unused;
+    if (getenv("QUANTBENCH_BACKEND"))
+        skip();
+    for (uint32_t i = 0; i < 6; i++) {
+        size_t counts[2] = {0};
+        struct llama_context_params settings = usual_settings();
+        settings.n_seq_max = i % 3 ? 4 : 1;
+        settings.kv_unified = i % 3 == 2;
+        settings.flash_attn_type =
+            i < 3 ? LLAMA_FLASH_ATTN_TYPE_AUTO : LLAMA_FLASH_ATTN_TYPE_ENABLED;
+        settings.type_k = settings.type_v = i == 4 ? GGML_TYPE_BF16 : GGML_TYPE_F16;
+        const struct pass *plain = run_with(settings, false);
+        assert_true(distance(run_with(settings, true), plain) < 0.03);
+        assert_in_range(splits, 1, 3);
+        settings.cb_eval = count_attention;
+        settings.cb_eval_user_data = counts;
+        run_with(settings, true);
+        assert_int_equal(counts[false], 0);
+        assert_int_equal(counts[true], 2 * STEPS);
+        assert_false(lost_a_fused_operation);
+    }
+}
+
+static bool aborts(void *calls)
+{
+    return ++*(size_t *)calls > 1;
+}
+
+static void the_settings_of_a_context_mean_what_they_do_to_ggml(void **unused)
+{
+    (void)unused;
+    struct llama_context_params settings = usual_settings();
+    settings.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
+    const struct pass *usual = run_with(settings, true);
+    assert_true(distance(usual, run_with(settings, false)) < 0.03);
+    for (int threads = -1; threads <= 1 && !getenv("QUANTBENCH_BACKEND"); threads++) {
+        settings.n_threads = settings.n_threads_batch = threads;
+        assert_true(distance(run_with(settings, true), usual) < 1e-3);
+    }
+    size_t calls = 0;
+    settings = usual_settings();
+    settings.abort_callback = aborts;
+    settings.abort_callback_data = &calls;
+    assert_true(run_with(settings, true)->has_failed);
+    assert_int_equal(calls, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +281,8 @@ int main(void)
         cmocka_unit_test(a_tied_embedding_is_loaded_once),
         cmocka_unit_test(a_lora_adapter_applies),
         cmocka_unit_test(contexts_run_at_once),
+        cmocka_unit_test(flash_attention_stays_on_and_is_ours),
+        cmocka_unit_test(the_settings_of_a_context_mean_what_they_do_to_ggml),
     };
     llama_log_set(on_log, NULL);
     ggml_backend_load_all();

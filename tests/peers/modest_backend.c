@@ -38,14 +38,15 @@ static enum qb_status prepare(void *context, const struct qb_weights *given, voi
 static enum qb_status multiply(void *context, void *handle, const float *x, size_t m, float *y,
                                int threads)
 {
-    static atomic_int inside;
+    static atomic_int inside, calls;
+    const bool is_trial = calls++ == 0; /* at loading, which is to pass */
     const struct prepared *prepared = handle;
     const char *wanted = getenv("THREADS");
-    if (inside++ || (wanted && threads != strtol(wanted, NULL, 10)))
+    if (inside++ || (wanted && !is_trial && threads != strtol(wanted, NULL, 10)))
         abort();
     sched_yield();
     const enum qb_status status = sound->multiply(context, prepared->inner, x, m, y, threads);
-    for (size_t i = 0; has_fault("product") && i < m * prepared->n; i++)
+    for (size_t i = 0; has_fault("product") && !is_trial && i < m * prepared->n; i++)
         y[i] *= -1;
     for (size_t i = 0; (has_fault("rounds") || has_fault("declares")) && i < m * prepared->n; i++) {
         uint32_t bits;
@@ -54,6 +55,16 @@ static enum qb_status multiply(void *context, void *handle, const float *x, size
         memcpy(&y[i], &bits, sizeof bits);
     }
     inside--;
+    return status;
+}
+
+static enum qb_status attend(void *context, const struct qb_attention *attention, void *scratch,
+                             int threads)
+{
+    const struct qb_rows *q = &attention->q;
+    const enum qb_status status = sound->attend(context, attention, scratch, threads);
+    for (size_t i = 0; i < q->streams * q->rows * q->heads * attention->v.width; i++)
+        attention->y[i] = 1 - attention->y[i];
     return status;
 }
 
@@ -83,5 +94,11 @@ const struct qb_backend *qb_backend_entry(void)
     modest.multiply = multiply;
     modest.describe = describe;
     modest.release = release;
+    if (has_fault("attention")) { /* which came later */
+        modest.size = offsetof(struct qb_backend, attend_in_team);
+        modest.multiply_all = NULL;
+        modest.restore = NULL;
+        modest.attend = attend;
+    }
     return &modest;
 }

@@ -150,6 +150,8 @@ static void a_backend_inside_it_is_gated(void **unused)
                     "/tests/modest_backend.so llama-server -m ");
     assert_status(with_modest("product", decoder, "--configs=int8"), 1);
     assert_contains(text_at(row_of("llama.cpp+modest/int8/"), "error_message"), ".weight: y[");
+    assert_status(with_modest("attention", decoder, "--configs=int8"), 1);
+    assert_contains(text_at(row_of("llama.cpp+modest/int8/"), "error_message"), ": at token ");
     assert_status(with_modest("rounds", decoder, "--configs=f32"), 1);
     assert_status(with_modest("declares", decoder, "--configs=f32"), 0);
     assert_true(number_at(row_of("llama.cpp+modest/"), "kl_divergence") > 0);

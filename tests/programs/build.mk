@@ -13,3 +13,4 @@ $(BUILD)/tests/known_cpp: tests/programs/known.cc | packages
 	$(Q)$(CXX) -std=c++17 -Wall -Wextra -O2 -g $< -o $@
 
 run-profile-test: $(KNOWN)
+run-accelerate-test: $(BUILD)/tests/known_static

@@ -2,9 +2,9 @@
 #ifndef QB_BENCH_BACKENDS_ACCELERATOR_DEVICE_H
 #define QB_BENCH_BACKENDS_ACCELERATOR_DEVICE_H
 
-#include <ggml-backend-impl.h>
+#include "bench/backends/accelerator/tables.h"
 
 /* Sets the device up, and returns it. */
-ggml_backend_dev_t device_create(ggml_backend_reg_t registry, const char *description);
+struct ggml_backend_device *device_create(struct ggml_backend_reg *registry);
 
 #endif

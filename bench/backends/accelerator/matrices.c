@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "bench/backends/accelerator/nodes.h"
 #include "bench/backends/accelerator/plugin.h"
 #include "kernels/types.h"
 
@@ -12,19 +13,19 @@ static struct qb_weights shape_of(const struct ggml_tensor *tensor)
 }
 
 /* A fork of ggml may give an id to another layout. ggml's own code has no products of integers. */
-static bool is_known(enum ggml_type id)
+bool has_plain_rows(const struct ggml_tensor *tensor)
 {
-    const struct qb_type *type = qb_type_by_id(id);
-    return type && type->block_elements == ggml_blck_size(id) &&
-           type->block_bytes == ggml_type_size(id) &&
-           (id == GGML_TYPE_F32 || ggml_get_type_traits(id)->to_float);
+    const struct qb_type *ours = qb_type_by_id(tensor->type);
+    const struct ggml_type_traits *theirs = ggml_get_type_traits(tensor->type);
+    return ours && ours->block_elements == theirs->blck_size &&
+           ours->block_bytes == theirs->type_size && tensor->nb[0] == theirs->type_size &&
+           (tensor->type == QB_F32 || theirs->to_float);
 }
 
 static bool is_dense(const struct ggml_tensor *tensor)
 {
-    return !ggml_is_empty(tensor) && is_known(tensor->type) &&
-           tensor->nb[0] == ggml_type_size(tensor->type) &&
-           tensor->nb[1] == ggml_row_size(tensor->type, tensor->ne[0]);
+    return elements_of(tensor) && has_plain_rows(tensor) &&
+           tensor->nb[1] == qb_type_bytes(qb_type_by_id(tensor->type), (size_t)tensor->ne[0]);
 }
 
 bool matrices_are_accepted(const struct ggml_tensor *tensor)

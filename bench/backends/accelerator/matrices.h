@@ -2,12 +2,15 @@
 #ifndef QB_BENCH_BACKENDS_ACCELERATOR_MATRICES_H
 #define QB_BENCH_BACKENDS_ACCELERATOR_MATRICES_H
 
-#include <ggml.h>
+#include "bench/backends/accelerator/imports.h"
 
 struct matrices {
     void **prepared; /* along the third dimension, then the fourth */
     size_t count;
 };
+
+/* Whether each row is contiguous, and of a type that is the same to ggml as to us. */
+bool has_plain_rows(const struct ggml_tensor *tensor);
 
 /* Whether each matrix is dense, as GGUF has it, and of a type and shape that the plug-in takes. */
 bool matrices_are_accepted(const struct ggml_tensor *tensor);

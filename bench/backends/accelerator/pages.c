@@ -1,18 +1,99 @@
 #include "bench/backends/accelerator/pages.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <linux/mempolicy.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "bench/backends/accelerator/imports.h"
+#include "kernels/memory.h"
+
+size_t pages_round_up(size_t bytes)
+{
+    return qb_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
+}
+
+static void *map(size_t bytes, int flags)
+{
+    void *memory =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void *pages_reserve(size_t bytes)
+{
+    return map(bytes, MAP_NORESERVE);
+}
+
+/* One thread repacks everything, and would fill its own node first. A policy that the user has set,
+ * as with numactl, stands. */
+static void interleave(void *memory, size_t bytes)
+{
+    enum { MOST_NODES = 1024 };
+    bool (*is_numa)(void);
+    *(void **)&is_numa = cpu_function("ggml_backend_cpu_is_numa");
+    unsigned long nodes[MOST_NODES / 64];
+    int policy;
+    if (is_numa && is_numa() && syscall(SYS_get_mempolicy, &policy, NULL, 0UL, NULL, 0UL) == 0 &&
+        policy == MPOL_DEFAULT &&
+        syscall(SYS_get_mempolicy, NULL, nodes, (long)MOST_NODES, NULL,
+                (long)MPOL_F_MEMS_ALLOWED) == 0)
+        syscall(SYS_mbind, memory, bytes, (long)MPOL_INTERLEAVE, nodes, (long)MOST_NODES, 0UL);
+}
+
+void *pages_reserve_room(size_t bytes)
+{
+    void *memory = map(bytes, 0);
+    if (memory) {
+        madvise(memory, bytes, MADV_HUGEPAGE);
+        interleave(memory, bytes);
+    }
+    return memory;
+}
+
+void pages_free(void *memory, size_t bytes)
+{
+    if (memory)
+        munmap(memory, bytes);
+}
+
+size_t pages_locked_bytes(void)
+{
+    FILE *status = fopen("/proc/self/status", "re");
+    if (!status)
+        return 0;
+    size_t kib = 0;
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (strncmp(line, "VmLck:", strlen("VmLck:")) == 0)
+            kib = strtoull(line + strlen("VmLck:"), NULL, 10);
+    fclose(status);
+    return kib << 10;
+}
+
+/* It fails where llama.cpp's own locking has, which tells the user how to raise the limit. */
+void pages_lock(void *memory, size_t bytes)
+{
+    mlock2(memory, bytes, MLOCK_ONFAULT);
+}
+
+static void drop(const void *memory, size_t bytes, bool unlocks)
+{
+    const size_t page = pages_round_up(1), skipped = -(uintptr_t)memory % page;
+    if (bytes < skipped + page)
+        return;
+    char *first = (char *)memory + skipped;
+    bytes = (bytes - skipped) / page * page;
+    if (unlocks)
+        munlock(first, bytes);
+    madvise(first, bytes, MADV_DONTNEED);
+}
 
 void pages_discard(const void *memory, size_t bytes)
 {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
-    if (bytes >= skipped + page)
-        madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+    drop(memory, bytes, false);
 }
 
 /* A line of the file starts as in "7f10-7f48 r--s". */
@@ -34,5 +115,5 @@ static bool is_shared_and_read_only(uintptr_t start, uintptr_t end)
 void pages_unmap_file(const void *memory, size_t bytes)
 {
     if (is_shared_and_read_only((uintptr_t)memory, (uintptr_t)memory + bytes))
-        pages_discard(memory, bytes);
+        drop(memory, bytes, true);
 }

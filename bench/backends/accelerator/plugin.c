@@ -10,6 +10,8 @@
 #include "kernels/memory.h"
 #include "kernels/types.h"
 
+enum { ISA_BYTES = 32 };
+
 struct session {
     struct qb_host host;
     struct qb_error complaint;
@@ -17,6 +19,7 @@ struct session {
 };
 
 static struct qb_backend backend; /* with NULL for what is newer than the plug-in */
+static char title[128];
 static struct session *shared;
 static struct session *narrowing; /* prepares BF16, to round activations as ggml does; or NULL */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -66,12 +69,50 @@ static bool find_backend(const char *name, struct qb_error *error)
            qb_fail(error, "%s is incomplete: `quantbench check` says what it lacks", path);
 }
 
+/* It is tried on zeros, and on fewer rows that leave the same remainders. */
+static bool try_weights(struct qb_weights weights, size_t row_bytes, char isa[ISA_BYTES])
+{
+    enum { ROWS = 256 };
+    weights.n = qb_min(weights.n, ROWS + weights.n % ROWS);
+    void *zeros = calloc(weights.n, row_bytes), *prepared;
+    weights.blocks = zeros;
+    const bool accepts = zeros && plugin_prepare(&weights, &prepared);
+    if (accepts) {
+        struct qb_plan plan;
+        plugin_describe(prepared, 1, &plan);
+        snprintf(isa, ISA_BYTES, "%s", plan.isa ? plan.isa : "");
+        plugin_release(prepared);
+    }
+    free(zeros);
+    return accepts;
+}
+
 const struct qb_backend *plugin_load(const char *name, struct qb_error *error)
 {
-    if (!shared && find_backend(name, error) && (shared = open_with("", error)) &&
-        backend.is_reentrant)
+    if (shared || !find_backend(name, error) || !(shared = open_with("", error)))
+        return shared ? &backend : NULL;
+    if (backend.is_reentrant)
         narrowing = open_with("activations=bf16", error);
-    return shared ? &backend : NULL;
+    char isa[ISA_BYTES] = "";
+    try_weights((struct qb_weights){sizeof(struct qb_weights), QB_Q8_0, .n = 32, .k = 256},
+                qb_type_bytes(qb_type_by_id(QB_Q8_0), 256), isa);
+    snprintf(title, sizeof title, *isa ? "%s (%s)" : "%s", backend.name, isa);
+    return &backend;
+}
+
+const char *plugin_title(void)
+{
+    return title;
+}
+
+bool plugin_multiplies_in_team(void)
+{
+    return backend.multiply_in_team != NULL;
+}
+
+bool plugin_attends_in_team(void)
+{
+    return backend.attend_in_team != NULL;
 }
 
 bool plugin_prepare(const struct qb_weights *weights, void **prepared)
@@ -99,24 +140,16 @@ void plugin_release(void *prepared)
     pthread_mutex_unlock(&turn);
 }
 
-/* It is tried on zeros, and on fewer rows that leave the same remainders. Our own portable code is
- * slower than ggml's SIMD. */
+/* Our own portable code is slower than ggml's SIMD. */
+static bool is_fast(const char *isa)
+{
+    return strcmp(backend.name, "native") != 0 || !isa || strcmp(isa, "portable") != 0;
+}
+
 bool plugin_accepts(struct qb_weights weights, size_t row_bytes)
 {
-    enum { ROWS = 256 };
-    weights.n = qb_min(weights.n, ROWS + weights.n % ROWS);
-    void *zeros = calloc(weights.n, row_bytes), *prepared;
-    weights.blocks = zeros;
-    bool accepts = zeros && plugin_prepare(&weights, &prepared);
-    if (accepts) {
-        struct qb_plan plan;
-        plugin_describe(prepared, 1, &plan);
-        accepts =
-            strcmp(backend.name, "native") != 0 || !plan.isa || strcmp(plan.isa, "portable") != 0;
-        plugin_release(prepared);
-    }
-    free(zeros);
-    return accepts;
+    char isa[ISA_BYTES];
+    return try_weights(weights, row_bytes, isa) && is_fast(isa);
 }
 
 bool plugin_can_restore(void)
@@ -146,28 +179,92 @@ struct session *session_open(struct qb_error *error)
     return session;
 }
 
-bool session_multiply(struct session *session, const struct qb_job *jobs, size_t count, int threads,
-                      struct qb_error *error)
+static void begin_turn(const struct session *session)
 {
     if (session == shared)
         pthread_mutex_lock(&turn);
-    enum qb_status status = QB_OK;
-    if (backend.multiply_all)
-        status = backend.multiply_all(session->context, jobs, count, threads);
-    else
-        for (const struct qb_job *job = jobs; status == QB_OK && job < jobs + count; job++)
-            status =
-                backend.multiply(session->context, job->prepared, job->x, job->m, job->y, threads);
-    if (status != QB_OK)
-        qb_error_set(error, "%s cannot multiply: %s", backend.name, session->complaint.message);
+}
+
+/* With an `action`, a failure is put into `error`. */
+static bool end_turn(const struct session *session, enum qb_status status, const char *action,
+                     struct qb_error *error)
+{
+    if (status != QB_OK && action)
+        qb_error_set(error, "%s cannot %s: %s", backend.name, action, session->complaint.message);
     if (session == shared)
         pthread_mutex_unlock(&turn);
     return status == QB_OK;
 }
 
+/* The arguments of a call that every thread of the crew makes. */
+struct call {
+    void *context;
+    const struct qb_job *jobs;
+    size_t count;
+    const struct qb_attention *attention;
+    void *scratch;
+    enum qb_status status;
+};
+
+static void multiply_in_team(void *argument, const struct qb_team *team)
+{
+    struct call *call = argument;
+    const enum qb_status status =
+        backend.multiply_in_team(call->context, call->jobs, call->count, team);
+    if (team->thread == 0)
+        call->status = status;
+}
+
+static void attend_in_team(void *argument, const struct qb_team *team)
+{
+    const struct call *call = argument;
+    backend.attend_in_team(call->context, call->attention, call->scratch, team);
+}
+
+bool session_multiply(struct session *session, const struct qb_job *jobs, size_t count,
+                      struct crew *crew, struct qb_error *error)
+{
+    struct call call = {session->context, jobs, count, .status = QB_OK};
+    begin_turn(session);
+    if (backend.multiply_in_team)
+        crew_run(crew, multiply_in_team, &call);
+    else if (backend.multiply_all)
+        call.status = backend.multiply_all(call.context, jobs, count, crew->threads);
+    else
+        for (const struct qb_job *job = jobs; call.status == QB_OK && job < jobs + count; job++)
+            call.status = backend.multiply(call.context, job->prepared, job->x, job->m, job->y,
+                                           crew->threads);
+    return end_turn(session, call.status, "multiply", error);
+}
+
+bool session_plan_attention(struct session *session, const struct qb_attention *attention,
+                            int threads, struct qb_attention_plan *plan)
+{
+    if (!backend.plan_attention || !backend.attend)
+        return false;
+    *plan = (struct qb_attention_plan){.size = sizeof *plan};
+    begin_turn(session);
+    const enum qb_status status =
+        backend.plan_attention(session->context, attention, threads, plan);
+    return end_turn(session, status == QB_OK && is_fast(plan->isa) ? QB_OK : QB_UNSUPPORTED, NULL,
+                    NULL);
+}
+
+bool session_attend(struct session *session, const struct qb_attention *attention, void *scratch,
+                    struct crew *crew, struct qb_error *error)
+{
+    struct call call = {session->context, .attention = attention, .scratch = scratch};
+    begin_turn(session);
+    if (backend.attend_in_team)
+        crew_run(crew, attend_in_team, &call);
+    else
+        call.status = backend.attend(call.context, attention, scratch, crew->threads);
+    return end_turn(session, call.status, "attend", error);
+}
+
 void session_close(struct session *session)
 {
-    if (session == shared)
+    if (!session || session == shared)
         return;
     pthread_mutex_lock(&turn);
     if (backend.close)

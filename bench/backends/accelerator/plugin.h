@@ -1,13 +1,20 @@
-/* The quantbench backend that does the multiplying. Every function here is thread-safe. */
+/* The quantbench backend that does the arithmetic. Every function here is thread-safe. */
 #ifndef QB_BENCH_BACKENDS_ACCELERATOR_PLUGIN_H
 #define QB_BENCH_BACKENDS_ACCELERATOR_PLUGIN_H
 
 #include "bench/abi/quantbench_backend.h"
+#include "bench/backends/accelerator/crew.h"
 #include "kernels/error.h"
 
 /* Takes a path, or the name of a plug-in that lies beside this library. Call it before the rest,
  * and from one thread. */
 const struct qb_backend *plugin_load(const char *name, struct qb_error *error);
+
+/* Its name, and its instruction set if it tells one. */
+const char *plugin_title(void);
+/* If so, the crew must be standing by for such a call of a session, and otherwise it must not. */
+bool plugin_multiplies_in_team(void);
+bool plugin_attends_in_team(void);
 
 /* Whether it takes weights of this type and shape. Its `blocks` are not read. */
 bool plugin_accepts(struct qb_weights weights, size_t row_bytes);
@@ -21,12 +28,17 @@ bool plugin_stands_alone(void *prepared);
 void plugin_restore(void *prepared, size_t first, size_t rows, void *blocks);
 void plugin_release(void *prepared);
 
-/* One thread's way to multiply. The sessions of a plug-in that is not reentrant take turns. */
+/* One thread's way to compute. The sessions of a plug-in that is not reentrant take turns. */
 struct session;
 
 struct session *session_open(struct qb_error *error);
-bool session_multiply(struct session *session, const struct qb_job *jobs, size_t count, int threads,
-                      struct qb_error *error);
+bool session_multiply(struct session *session, const struct qb_job *jobs, size_t count,
+                      struct crew *crew, struct qb_error *error);
+/* False if it declines. */
+bool session_plan_attention(struct session *session, const struct qb_attention *attention,
+                            int threads, struct qb_attention_plan *plan);
+bool session_attend(struct session *session, const struct qb_attention *attention, void *scratch,
+                    struct crew *crew, struct qb_error *error);
 void session_close(struct session *session);
 
 #endif

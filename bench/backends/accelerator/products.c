@@ -3,24 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/backends/accelerator/nodes.h"
 #include "kernels/memory.h"
+#include "kernels/shares.h"
 
-bool is_product(const struct ggml_tensor *node)
-{
-    const struct ggml_tensor *x = node->src[1];
-    return (node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID) &&
-           node->type == GGML_TYPE_F32 && ggml_is_contiguous(node) && x->type == GGML_TYPE_F32 &&
-           x->nb[0] == sizeof(float);
-}
-
-bool are_siblings(const struct ggml_tensor *first, const struct ggml_tensor *second)
-{
-    return first->op == second->op && first->src[1] == second->src[1] &&
-           first->src[2] == second->src[2] && first->src[0]->ne[2] == second->src[0]->ne[2] &&
-           first->src[0]->ne[3] == second->src[0]->ne[3];
-}
-
-static bool reserve(struct scratch *scratch, size_t bytes, struct qb_error *error)
+bool scratch_reserve(struct scratch *scratch, size_t bytes, struct qb_error *error)
 {
     if (bytes > scratch->bytes) {
         free(scratch->memory);
@@ -58,7 +45,7 @@ static struct row row_at(const struct ggml_tensor *node, size_t index)
     const char *values =
         (const char *)x->data + i1 % (size_t)x->ne[1] * x->nb[1] + i2 * x->nb[2] + i3 * x->nb[3];
     const int64_t matrix =
-        node->op == GGML_OP_MUL_MAT_ID
+        operation_of(node) == OP_MUL_MAT_ID
             ? *(const int32_t *)((const char *)ids->data + i1 * ids->nb[0] + i2 * ids->nb[1])
             : (int64_t)i3 * w->ne[3] / node->ne[3] * w->ne[2] +
                   (int64_t)i2 * w->ne[2] / node->ne[2];
@@ -127,15 +114,20 @@ static void scatter(const struct wave *wave, const struct group *group, size_t r
     }
 }
 
-static void move_rows(const struct wave *wave, int threads,
-                      void (*move)(const struct wave *, const struct group *, size_t))
+struct move {
+    const struct wave *wave;
+    void (*row)(const struct wave *wave, const struct group *group, size_t row);
+};
+
+static void move_share(void *argument, const struct qb_team *team)
 {
-#pragma omp parallel num_threads(threads)
-    for (const struct group *group = wave->groups; group < wave->groups + wave->count; group++) {
-#pragma omp for schedule(static) nowait
-        for (size_t row = 0; row < group->count; row++)
-            move(wave, group, row);
-    }
+    const struct move *move = argument;
+    const struct wave *wave = move->wave;
+    const size_t thread = (size_t)team->thread, threads = (size_t)team->threads;
+    for (const struct group *group = wave->groups; group < wave->groups + wave->count; group++)
+        for (size_t row = qb_split(group->count, threads, thread);
+             row < qb_split(group->count, threads, thread + 1); row++)
+            move->row(wave, group, row);
 }
 
 static bool run_wave(const struct multiplier *multiplier, const struct wave *wave,
@@ -156,11 +148,11 @@ static bool run_wave(const struct multiplier *multiplier, const struct wave *wav
                                 : output_row(siblings->nodes[s], group->rows->index)};
     }
     if (gathers)
-        move_rows(wave, multiplier->threads, gather);
-    if (!session_multiply(multiplier->session, jobs, count, multiplier->threads, error))
+        crew_run(multiplier->crew, move_share, &(struct move){wave, gather});
+    if (!session_multiply(multiplier->session, jobs, count, multiplier->crew, error))
         return false;
     if (scatters)
-        move_rows(wave, multiplier->threads, scatter);
+        crew_run(multiplier->crew, move_share, &(struct move){wave, scatter});
     return true;
 }
 
@@ -171,13 +163,15 @@ static bool run_rows(struct multiplier *multiplier, const struct siblings *sibli
         for (size_t s = 0; s < siblings->count; s++)
             memset(output_row(siblings->nodes[s], rows->index), 0, siblings->nodes[s]->nb[1]);
     while (rows < end) {
-        struct wave wave = {.siblings = siblings};
+        struct wave wave; /* too large to clear for each product */
+        wave.siblings = siblings;
+        wave.count = 0;
         size_t floats = 0;
         for (; rows < end && wave.count < WAVE_GROUPS && floats < WAVE_FLOATS; wave.count++) {
             wave.groups[wave.count] = next_group(siblings, rows, end, &floats);
             rows += wave.groups[wave.count].count;
         }
-        if (!reserve(&multiplier->values, floats * sizeof(float), error))
+        if (!scratch_reserve(&multiplier->values, floats * sizeof(float), error))
             return false;
         wave.values = multiplier->values.memory;
         if (!run_wave(multiplier, &wave, error))
@@ -190,13 +184,13 @@ bool multiplier_run(struct multiplier *multiplier, const struct siblings *siblin
                     struct qb_error *error)
 {
     const struct ggml_tensor *node = siblings->nodes[0], *w = node->src[0];
-    const size_t count = (size_t)ggml_nrows(node);
-    if (!reserve(&multiplier->lists, count * sizeof(struct row), error))
+    const size_t count = rows_of(node);
+    if (!scratch_reserve(&multiplier->lists, count * sizeof(struct row), error))
         return false;
     struct row *rows = multiplier->lists.memory;
     for (size_t i = 0; i < count; i++)
         rows[i] = row_at(node, i);
-    if (node->op == GGML_OP_MUL_MAT_ID)
+    if (operation_of(node) == OP_MUL_MAT_ID)
         qsort(rows, count, sizeof *rows, compare_rows);
     if (rows[count - 1].matrix >= w->ne[2] * w->ne[3])
         return qb_fail(error, "%s has no expert %lld", w->name, (long long)rows[count - 1].matrix);

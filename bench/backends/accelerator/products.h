@@ -2,8 +2,7 @@
 #ifndef QB_BENCH_BACKENDS_ACCELERATOR_PRODUCTS_H
 #define QB_BENCH_BACKENDS_ACCELERATOR_PRODUCTS_H
 
-#include <ggml.h>
-
+#include "bench/backends/accelerator/imports.h"
 #include "bench/backends/accelerator/plugin.h"
 
 enum { MAX_SIBLINGS = 4 };
@@ -21,16 +20,14 @@ struct scratch {
     size_t bytes;
 };
 
-/* Set `session` and `threads`; zero the rest. */
+bool scratch_reserve(struct scratch *scratch, size_t bytes, struct qb_error *error);
+
+/* Set `session` and `crew`; zero the rest. */
 struct multiplier {
     struct session *session;
-    int threads;
+    struct crew *crew;
     struct scratch lists, values;
 };
-
-/* Whether it is one of the two operations, on rows of f32. This says nothing of its weights. */
-bool is_product(const struct ggml_tensor *node);
-bool are_siblings(const struct ggml_tensor *first, const struct ggml_tensor *second);
 
 bool multiplier_run(struct multiplier *multiplier, const struct siblings *siblings,
                     struct qb_error *error);

@@ -2,20 +2,17 @@
 #ifndef QB_BENCH_BACKENDS_ACCELERATOR_STREAM_H
 #define QB_BENCH_BACKENDS_ACCELERATOR_STREAM_H
 
-#include <ggml-backend-impl.h>
+#include "bench/backends/accelerator/tables.h"
 
-/* NULL, after saying why, if the plug-in does not open. */
-ggml_backend_t stream_open(ggml_backend_dev_t device);
-void stream_set_threads(ggml_backend_t backend, int threads);
+struct stream;
 
-/* Whether a node only names memory, and computes nothing. */
-bool is_view(const struct ggml_tensor *node);
-/* Whether it looks up f32 rows of one matrix, as of a token embedding. */
-bool is_lookup(const struct ggml_tensor *node);
-/* Whether weights outside our buffer can be prepared for one product and released again. */
-bool is_loose(const struct ggml_tensor *weights);
+/* Its device is a copy of this one, with the stream as context. NULL, after saying why, if the
+ * plug-in does not open. */
+struct ggml_backend *stream_open(const struct ggml_backend_device *device);
+void stream_set_threads(struct ggml_backend *backend, int threads);
+void stream_set_abort(struct ggml_backend *backend, bool (*aborts)(void *), void *argument);
 
-/* On standard error, as some of llama.cpp's programs silence ggml's log. */
-void complain(const char *message);
+/* The answer to the scheduler, for a node of FLASH_ATTN_EXT. */
+bool stream_takes_attention(struct stream *stream, const struct ggml_tensor *node);
 
 #endif

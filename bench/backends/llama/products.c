@@ -1,4 +1,4 @@
-/* The weight products in ggml's graph, as a watcher sees them. */
+/* The weight products and the attention in ggml's graph, as a watcher sees them. */
 #include <dlfcn.h>
 #include <string.h>
 
@@ -6,6 +6,11 @@
 #include "bench/backends/llama/parts.h"
 
 const struct accelerator *accelerator;
+
+static const struct ggml_tensor *whole_of(const struct ggml_tensor *view)
+{
+    return view->view_src ? view->view_src : view;
+}
 
 static bool multiplies_weights(const struct ggml_tensor *node)
 {
@@ -92,8 +97,16 @@ static bool describe(const struct runtime_product *product, size_t m, struct qb_
 bool watch_node(struct ggml_tensor *node, bool is_question, void *watcher)
 {
     struct runtime_watcher *own = *(struct runtime_watcher **)watcher;
+    const bool is_attention = node->op == GGML_OP_FLASH_ATTN_EXT;
     if (is_question)
-        return own && multiplies_weights(node);
+        return own && (multiplies_weights(node) || (accelerator && is_attention));
+    if (is_attention) {
+        struct qb_attention attention;
+        struct qb_attention_plan plan;
+        if (accelerator->describe_attention(node, &attention, &plan))
+            own->see_attention(own, node->name, &attention, &plan);
+        return true;
+    }
     const struct ggml_tensor *w = node->src[0], *x = node->src[1];
     const bool is_readable = x->type == GGML_TYPE_F32 && x->nb[0] == sizeof(float);
     own->see(own, &(struct runtime_product){.tensor = whole_of(w)->name,

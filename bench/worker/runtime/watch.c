@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "bench/base/fail.h"
+#include "bench/gate/attention/judge.h"
 #include "bench/gate/samples.h"
 #include "kernels/memory.h"
 
 enum { SAMPLES = 8 }; /* outputs of each row that is checked */
+enum { ATTENTION_ROWS = 4 };
 
 static struct extent extent_of_matrix(const struct watch *watch,
                                       const struct runtime_product *product,
@@ -120,7 +122,25 @@ static void see(struct runtime_watcher *self, const struct runtime_product *prod
                         tensor ? "the activations are not f32" : "the file has no such tensor");
 }
 
+static void see_attention(struct runtime_watcher *self, const char *name,
+                          const struct qb_attention *attention,
+                          const struct qb_attention_plan *plan)
+{
+    struct watch *watch = (struct watch *)self;
+    struct gate_verdict *verdict = watch->verdict;
+    struct attention_rounding declared;
+    struct qb_error error;
+    if (gate_has_failed(verdict))
+        return;
+    if (!attention_rounding_from_plan(plan, &declared, &error))
+        (void)gate_reject(verdict, "in its attention's declared rounding, %s", error.message);
+    else if (!attention_judge_samples(attention, &declared, ATTENTION_ROWS, &watch->random,
+                                      verdict))
+        (void)gate_reject(verdict, "attention %s: %s", name, verdict->reason.message);
+}
+
 struct watch watch_over(const struct qb_gguf *file, uint64_t seed, struct gate_verdict *verdict)
 {
-    return (struct watch){{see}, file, qb_random_stream(seed, 0), .verdict = verdict};
+    return (struct watch){
+        {see, see_attention}, file, qb_random_stream(seed, 0), .verdict = verdict};
 }

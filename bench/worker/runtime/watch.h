@@ -1,4 +1,5 @@
-/* The gate inside a runtime's pass: samples of each weight product, against the file's bytes. */
+/* The gate inside a runtime's pass: samples of each weight product, against the file's bytes, and
+ * of each attention that a backend inside the runtime computes. */
 #ifndef QB_BENCH_WORKER_RUNTIME_WATCH_H
 #define QB_BENCH_WORKER_RUNTIME_WATCH_H
 
