@@ -135,5 +135,8 @@ const char *qb_gguf_string(const struct qb_gguf *model, const char *key);
  * string's `text`. */
 bool qb_gguf_item(const struct qb_gguf *model, const struct qb_gguf_entry *array, size_t index,
                   struct qb_gguf_entry *item, struct qb_error *error);
+/* Likewise `count` items from `first` on, in one walk. */
+bool qb_gguf_items(const struct qb_gguf *model, const struct qb_gguf_entry *array, size_t first,
+                   size_t count, struct qb_gguf_entry *items, struct qb_error *error);
 
 #endif

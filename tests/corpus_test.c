@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "bench/base/text.h"
-#include "bench/model/corpus.h"
+#include "bench/model/text/corpus.h"
 #include "tests/support/support.h"
 
 #define GOOD_LINE "{\"query\": \"q\", \"documents\": [\"a\", \"b\"]}"
@@ -37,13 +37,13 @@ static void the_defaults_are_the_files_of_the_checkout(void **unused)
 {
     (void)unused;
     assert_string_equal(keep_until_exit(corpus_text(NULL), free),
-                        read_as("--text", "bench/model/corpus/text.txt").out);
+                        read_as("--text", "bench/model/text/corpus/text.txt").out);
     struct ranking_set set = corpus_ranking(NULL);
     assert_int_equal(set.query_count, 20);
     assert_int_equal(set.text_count, 20 * 9);
     for (size_t i = 0; i <= set.query_count; i++)
         assert_int_equal(set.starts[i], 9 * i);
-    const char *file = read_file("bench/model/corpus/ranking.jsonl", NULL);
+    const char *file = read_file("bench/model/text/corpus/ranking.jsonl", NULL);
     for (size_t i = 0; i < set.text_count; i++)
         assert_contains(file, set.texts[i]);
     ranking_set_free(&set);
@@ -150,7 +150,6 @@ static void the_agreement_of_one_query(void **unused)
         {3, {0, 2, 2, 1}, {0, 3, 2, 1}, 2 / sqrt(6), 0},
         {3, {0, 2, 3, 1}, {0, 2, 2, 1}, 2 / sqrt(6), 1},
         {3, {0, 1, 1, 1}, {0, 3, 2, 1}, 0, 0},
-        {2, {0, 1, 1}, {0, 4, 4}, 1, 1},
         {3, {0, 3, 2, NAN}, {0, 3, 2, 1}, -1, 0},
         {2, {0, 2, 1}, {0, NAN, NAN}, -1, 0},
     };
@@ -175,6 +174,18 @@ static void every_query_has_the_same_weight(void **unused)
     assert_true(found.kendall_tau == 0 && found.top5_agreement == 0.5);
 }
 
+static void a_query_without_an_order_counts_for_nothing(void **unused)
+{
+    (void)unused;
+    size_t starts[] = {0, 3, 6};
+    const float scores[] = {0, 5, 5, 0, 1, 2}, reference[] = {0, 4, 4, 0, 2, 1};
+    struct ranking_agreement found =
+        ranking_agreement_of(&(struct ranking_set){2, 6, NULL, starts}, scores, reference);
+    assert_true(found.kendall_tau == -1 && found.top5_agreement == 0 && found.tied_queries == 1);
+    found = ranking_agreement_of(&(struct ranking_set){1, 3, NULL, starts}, scores, reference);
+    assert_true(isnan(found.kendall_tau) && isnan(found.top5_agreement));
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 3)
@@ -187,6 +198,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_bad_line_is_named_with_its_cause),
         cmocka_unit_test(a_ranking_may_reach_its_limits_but_not_pass_them),
         cmocka_unit_test(the_agreement_of_one_query),
+        cmocka_unit_test(a_query_without_an_order_counts_for_nothing),
         cmocka_unit_test(every_query_has_the_same_weight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,13 +5,14 @@
 
 #include "kernels/cpu.h"
 #include "kernels/tier.h"
+#include "tests/support/sample_run.h"
 #include "tests/support/support.h"
 #include "tests/support/transformer.h"
 
 #define RESULT scratch_path("model.json")
-#define BRIEFLY                                                              \
-    "--backends=native", "--threads=1", "--tokens=16", "--quality-tokens=8", \
-        "--benchmark_min_time=1x", "--benchmark_repetitions=1", "--benchmark_out", RESULT
+#define ONCE \
+    "--threads=1", "--benchmark_min_time=1x", "--benchmark_repetitions=1", "--benchmark_out", RESULT
+#define BRIEFLY ONCE, "--backends=native", "--tokens=16"
 #define MODEL(...) RUN("quantbench-model", BRIEFLY, __VA_ARGS__)
 
 static const char *f16, *q8_0;
@@ -59,8 +60,8 @@ static void every_configuration_is_rated(void **unused)
     assert_true(is_true("/f32/", "qualifies") && !is_true("/q4_0/", "qualifies"));
     assert_string_equal(text_at(row_of("/tokens:1/"), "phase"), "generation");
     assert_string_equal(text_at(row_of("/q4_k/"), "fallback"), "Q5_0 for 13 of 15 matrices");
-    assert_contains(run.out, " for generation: ");
-    assert_contains(run.out, " for a prompt of 16: ");
+    assert_contains(unwrapped(run.out), " for generation: ");
+    assert_contains(unwrapped(run.out), " for a prompt of 16: ");
     assert_lacks(run.out, "lossless");
 }
 
@@ -100,18 +101,18 @@ static void files_compete_against_the_most_precise(void **unused)
     const double against_f16 = number_at(row_of("/as-stored:q8_0.gguf/"), "quality_cosine");
 
     struct run run = MODEL("-m", q8_0, "--configs=as-stored");
-    assert_contains(run.out, "itself quantized");
+    assert_contains(unwrapped(run.out), "itself quantized");
     assert_true(number_at(row_of("/as-stored/"), "quality_cosine") > against_f16);
     run = MODEL("-m", q8_0, "--configs=as-stored", "--reference", f16, "--min-cosine=1");
     assert_status(run, 1);
-    assert_contains(run.out, "none qualifies");
+    assert_contains(unwrapped(run.out), "none qualifies");
     assert_true(number_at(row_of("/as-stored/"), "quality_cosine") == against_f16);
 }
 
 static struct run with_fault(const char *fault, const char *speed, const char *flag)
 {
-    return RUN(format_text("FAULT=%s", fault), speed, "quantbench-model", BRIEFLY, "-m", f16,
-               "--configs=f16,bf16", "--min-cosine=-1", "--backends",
+    return RUN(format_text("FAULT=%s", fault), speed, "quantbench-model", ONCE, "--tokens=16", "-m",
+               f16, "--configs=f16,bf16", "--min-cosine=-1", "--backends",
                build_path("tests/faulty_backend.so"), flag);
 }
 
@@ -123,7 +124,8 @@ static void a_corrupted_bf16_backend_is_never_recommended(void **unused)
 
     struct run run = with_fault("corrupt", "SLOW=1", NULL);
     assert_status(run, 1);
-    assert_contains(run.out, "Fastest that qualifies for a prompt of 16: f16 on 1 thread");
+    assert_contains(unwrapped(run.out),
+                    "Fastest that qualifies for a prompt of 16: f16 on 1 thread");
     assert_false(is_true("/bf16/tokens:16/threads:1/REJECTED", "recommended"));
     assert_true(number_at(row_of("/bf16/"), "real_time") == 0);
     assert_null(json_object_get(row_of("/bf16/"), "tokens_per_second"));
@@ -134,7 +136,7 @@ static void what_a_backend_sets_up_for_a_prompt_is_off_the_clock(void **unused)
     (void)unused;
     assert_status(with_fault("sets-up", "FAST=1", "--tokens=40"), 0);
     assert_string_equal(text_at(row_of("/bf16/"), "time_unit"), "ms");
-    assert_true(number_at(row_of("/bf16/"), "cpu_time") < 50); /* less than one set-up */
+    assert_true(number_at(row_of("/bf16/tokens:40/"), "cpu_time") < 50); /* less than one set-up */
 }
 
 static void each_kind_of_fault_costs_only_its_rows(void **unused)
@@ -170,10 +172,11 @@ static void other_models_are_replayed(void **unused)
         assert_contains(run.out, reasons[i]);
         assert_contains(run.out, format_text("of %s matrices", matrices[i]));
         assert_contains(text_at(row_of("q4_k"), "label"), "matrix time only");
-        assert_in_range((uint64_t)(1e4 * number_at(row_of("q4_k"), "quality_cosine")), 9950, 9995);
-        assert_null(json_object_get(row_of("q4_k"), "top1_agreement"));
+        assert_null(json_object_get(row_of("q4_k"), "quality_cosine"));
+        assert_string_equal(text_at(row_of("q4_k"), "unrated"), "replayed");
         assert_false(is_true("q4_k", "recommended"));
-        assert_contains(run.out, "without a forward pass, no lossy conversion is recommended");
+        assert_contains(unwrapped(run.out),
+                        "without a forward pass, no lossy conversion is recommended");
     }
 }
 
@@ -184,7 +187,7 @@ static void a_replay_recommends_only_what_loses_nothing(void **unused)
         write_tiny_model("other.gguf", (struct tiny_model){"gemma", QB_F16, .layers = 2});
     const struct run run = MODEL("-m", path, "--configs=f16,q4_0", "--min-cosine=0.5");
     assert_true(is_true("/f16/", "recommended"));
-    assert_contains(run.out, "in matrix time only; no other qualifies");
+    assert_contains(unwrapped(run.out), "in matrix time only; no other qualifies");
     assert_lacks(run.out, "cosine");
 }
 
@@ -200,7 +203,7 @@ static void embedders_and_rerankers_do_not_generate(void **unused)
         assert_string_equal(text_at(row_of("/q4_0/tokens:1/"), "phase"), phases[i]);
         assert_false(is_true("/q4_0/", "matrix_time_only"));
         assert_in_range((uint64_t)(1e3 * number_at(row_of("/q4_0/"), "quality_cosine")), 900, 998);
-        assert_contains(run.out, "ing 16 tokens: ");
+        assert_contains(unwrapped(run.out), "ing 16 tokens: ");
         assert_lacks(run.out, "generation");
     }
 }
@@ -266,7 +269,8 @@ static void token_files_are_read_as_people_save_them(void **unused)
     assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "1 1500")), "1500 is beyond");
     assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "Once upon")), "'Once'");
     assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "[]")), "no token");
-    assert_refused(MODEL("-m", f16, "--token-file", scratch_text("t", "1 2")), "only 2 ids");
+    assert_refused(MODEL("-m", f16, "--quality-tokens=8", "--token-file", scratch_text("t", "1 2")),
+                   "only 2 ids");
 }
 
 static void memory_is_bounded(void **unused)
@@ -274,9 +278,9 @@ static void memory_is_bounded(void **unused)
     (void)unused;
     assert_status(MODEL("-m", f16, "--max-memory=1M"), 2);
     assert_contains(text_at(row_of("/f32/"), "skip_message"), "--max-memory is 1 MiB");
-    assert_status(MODEL("-m", f16, "--configs=f32,int8", "--max-memory=60M"), 0);
-    assert_contains(text_at(row_of("/f32/"), "skip_message"), "--max-memory");
-    assert_true(is_true("/int8/", "recommended"));
+    assert_status(
+        MODEL("-m", f16, "--configs=f32,int8", "--max-memory=60M", "--benchmark_repetitions=2"), 0);
+    assert_true(is_true("/f32/", "qualifies") && is_true("/int8/", "qualifies")); /* in turns */
 }
 
 static void what_does_not_fit_is_not_recommended(void **unused)
@@ -292,8 +296,8 @@ static void what_does_not_fit_is_not_recommended(void **unused)
     run = MODEL("-m", f16, "--configs=f32,q4_0", "--min-cosine=0.9999", less);
     assert_status(run, 1);
     assert_false(is_true("/f32/", "fits") || is_true("/f32/", "recommended"));
-    assert_contains(run.out, "The model does not fit in ");
-    assert_contains(run.out, " of memory (f32): ");
+    assert_contains(unwrapped(run.out), "The model does not fit in ");
+    assert_contains(unwrapped(run.out), " of memory (f32): ");
     assert_status(MODEL("-m", f16, "--configs=f32,q4_0", "--min-cosine=0.9", "--max-kl=99", less),
                   0);
     assert_true(is_true("/q4_0/", "recommended"));
@@ -307,7 +311,7 @@ static void bad_input_is_refused(void **unused)
     assert_refused(MODEL("-m", f16, "-m", deeper), "one has 2 layers and the other 3");
     assert_refused(MODEL("-m", f16, "--configs=q4k"), "q4_k");
     assert_refused(MODEL("-m", f16, "--min-cosine=99"), "--min-cosine");
-    assert_refused(MODEL("-m", f16, "--save-logits", f16), "--save-logits");
+    assert_refused(MODEL("-m", f16, "--save-logits", f16), "the same file as the input");
     assert_refused(MODEL("-m", "tests/data/ordinary/metadata-only.gguf"), "no weight matrix");
 }
 
@@ -319,7 +323,7 @@ static void a_configuration_that_is_wrong_on_some_threads_has_no_speed(void **un
     const char *line = strstr(run.out, "\n  bf16 ");
     assert_non_null(line);
     assert_contains(format_text("%.*s", (int)strcspn(line + 1, "\n") + 1, line), "REJECTED");
-    assert_contains(run.out, " for a prompt of 16: f16");
+    assert_contains(unwrapped(run.out), " for a prompt of 16: f16");
 }
 
 static void every_token_count_gets_its_answer(void **unused)
@@ -329,17 +333,27 @@ static void every_token_count_gets_its_answer(void **unused)
                     " for a prompt of 10: f16");
 }
 
-static void the_text_depends_only_on_the_reference_and_the_seed(void **unused)
+/* The tiny model has a token for each byte, after three special ones. */
+static void the_ids_are_those_of_our_text_whatever_the_arithmetic(void **unused)
 {
     (void)unused;
     const char *path = scratch_path("text.txt");
-    const char *coarse =
-        write_tiny_model("q4_0.gguf", (struct tiny_model){"qwen3", QB_Q4_0, .layers = 2});
-    assert_status(MODEL("-m", f16, "--configs=f16", "--quality-tokens=64", "--save-tokens", path),
+    assert_status(MODEL("-m", q8_0, "--configs=f16", "--quality-tokens=4", "--save-tokens", path),
                   0);
-    const char *alone = read_file(path, NULL);
-    assert_status(MODEL("-m", coarse, "-m", f16, "--quality-tokens=64", "--save-tokens", path), 0);
-    assert_string_equal(read_file(path, NULL), alone);
+    assert_string_equal(read_file(path, NULL),
+                        format_text("%d\n%d\n%d\n%d\n", 3 + 'T', 3 + 'h', 3 + 'e', 3 + ' '));
+}
+
+static void a_part_of_the_model_or_a_few_tokens_give_no_verdict(void **unused)
+{
+    (void)unused;
+    const char *const flags[] = {"--layers=1", "--quality-tokens=16"};
+    for (size_t i = 0; i < QB_COUNT(flags); i++) {
+        assert_status(MODEL("-m", f16, "--configs=q8_0,f32", flags[i]), 0);
+        assert_string_equal(text_at(row_of("/int8/"), "unrated"), "partial");
+        assert_true(number_at(row_of("/int8/"), "tokens_per_second") > 0);
+        assert_lacks(read_file(RESULT, NULL), "\"recommendation\"");
+    }
 }
 
 static void a_cosine_near_the_limit_is_called_borderline(void **unused)
@@ -364,7 +378,7 @@ static void few_layers_are_copied_so_that_they_come_from_memory(void **unused)
     for (size_t is_short = 0; is_short < 2; is_short++) {
         assert_status(RUN("HWLOC_SYNTHETIC=l3:1(size=32MiB) pu:1", "quantbench-model", BRIEFLY,
                           "-m", deep, "--configs=f32", "--layers=1", "--tokens=1",
-                          memory[is_short]),
+                          "--quality-tokens=8", memory[is_short]),
                       0);
         assert_int_equal(number_at(row_of("/f32/"), "weight_copies") < 10, is_short);
         assert_int_equal(strstr(read_file(RESULT, NULL), "fit in the caches") != NULL, is_short);
@@ -380,12 +394,13 @@ static void the_synthetic_model_is_cold_whatever_the_caches(void **unused)
     for (int mebibytes = 32; mebibytes <= 96; mebibytes *= 3) {
         assert_status(RUN(format_text("HWLOC_SYNTHETIC=l3:1(size=%dMiB) pu:1", mebibytes),
                           "quantbench-model", BRIEFLY, "-m", path, "--configs=int8",
-                          "--benchmark_filter=tokens:1/", "--tokens=1"),
+                          "--benchmark_filter=tokens:1/", "--tokens=1", "--quality-tokens=8"),
                       0);
         const json_t *row = row_of("/int8/");
         const double ring = number_at(row, "weight_copies") * number_at(row, "weight_bytes");
         assert_in_range((uint64_t)ring >> 20, 4 * mebibytes, 4 * mebibytes + 17);
         assert_lacks(read_file(RESULT, NULL), "the caches");
+        assert_string_equal(text_at(row, "unrated"), "synthetic");
     }
 }
 
@@ -426,7 +441,8 @@ int main(void)
         cmocka_unit_test(bad_input_is_refused),
         cmocka_unit_test(a_configuration_that_is_wrong_on_some_threads_has_no_speed),
         cmocka_unit_test(every_token_count_gets_its_answer),
-        cmocka_unit_test(the_text_depends_only_on_the_reference_and_the_seed),
+        cmocka_unit_test(the_ids_are_those_of_our_text_whatever_the_arithmetic),
+        cmocka_unit_test(a_part_of_the_model_or_a_few_tokens_give_no_verdict),
         cmocka_unit_test(a_cosine_near_the_limit_is_called_borderline),
         cmocka_unit_test(few_layers_are_copied_so_that_they_come_from_memory),
     };

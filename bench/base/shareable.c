@@ -34,7 +34,7 @@ const char *shareable(const char *text)
 
 const char *shareable_restore(const char *command)
 {
-    g_autoptr(GString) whole = g_string_append_c(g_string_new(command), ' ');
+    g_autoptr(GString) whole = g_string_new(interned(" %s ", command));
     for (size_t i = 0; known && i < known->len; i++) {
         g_autofree char *name = text_shell_word(basename(known->pdata[i]));
         g_autofree char *path = text_shell_word(known->pdata[i]);
@@ -42,5 +42,5 @@ const char *shareable_restore(const char *command)
             g_string_replace(whole, interned("%c%s ", *before, name),
                              interned("%c%s ", *before, path), 0);
     }
-    return g_intern_string(g_strchomp(whole->str));
+    return g_intern_string(g_strstrip(whole->str));
 }

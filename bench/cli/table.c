@@ -130,7 +130,7 @@ const struct flag flag_table[] = {
      .help = "what quality is measured against, and configurations are made from"},
     {"--configs", "LIST", "model bench", FLAG_TEXT, FLAG_LIST,
      .usually = "all for one --model, as-stored for several",
-     .help = "formats to run the model in: as-stored, f32, f16, bf16, bf16-bf16, int8, int8-f16, "
+     .help = "formats to run the model in: as-stored, f32, f16, bf16, bf16-bf16, int8 (or q8_0), int8-f16, "
              "q4_0, q4_k, q6_k, q4_k_m, q5_k_m or all"},
     {"--tokens", "LIST", "model", FLAG_INTEGER, FLAG_LIST, .min = 1, .max = CLI_MAX_TOKENS,
      .usually = "1,512; 512 for an encoder", .help = "prompt lengths, and 1 for generation"},
@@ -162,7 +162,7 @@ const struct flag flag_table[] = {
     /* The mean position of llama-bench's 128 generated tokens. */
     {"--context", "N", "model", FLAG_INTEGER, .max = CLI_MAX_TOKENS, .preset = "64",
      .help = "tokens before a generated one"},
-    {"--token-file", "FILE", "model", FLAG_INPUT, .usually = "sampled from the reference",
+    {"--token-file", "FILE", "model", FLAG_INPUT, .usually = "those of the built-in text",
      .help = "token ids to use, as llama-tokenize --ids prints them"},
     {"--quality-tokens", "N", "model", FLAG_INTEGER, .min = 1, .max = CLI_MAX_TOKENS,
      .usually = "128, all of --token-file, or up to 2048 of a text",

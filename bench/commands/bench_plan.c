@@ -9,8 +9,8 @@
 #include "bench/base/text.h"
 #include "bench/commands/bench.h"
 #include "bench/host/plugins.h"
-#include "bench/model/corpus.h"
 #include "bench/model/network.h"
+#include "bench/model/text/corpus.h"
 #include "loaders/default_model.h"
 
 /* ---- Backends and texts ---- */

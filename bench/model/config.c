@@ -1,5 +1,7 @@
 #include "bench/model/config.h"
 
+#include "bench/base/interned.h"
+
 /* The fallbacks are llama-quantize's. The types of its mixes serve only to estimate their size. */
 const struct config configs[CONFIG_COUNT] = {
     [CONFIG_AS_STORED] = {"as-stored", 0, {0}, NULL, NULL, 0, IN_ALL},
@@ -35,20 +37,19 @@ size_t config_bytes(const struct config *config, const struct matrix *matrix)
     return matrix->n ? qb_type_bytes(config_type(config, matrix), matrix->n * matrix->k) : 0;
 }
 
-void config_describe_fallbacks(const struct config *config, const struct network *network,
-                               struct qb_error *text)
+const char *config_fallbacks(const struct config *config, const struct network *network)
 {
-    *text = (struct qb_error){0};
+    const char *text = "";
     for (size_t i = 1; i < config->type_count; i++) {
         const struct qb_type *type = qb_type_by_id(config->types[i]);
         size_t count = network->head.n && config_type(config, &network->head) == type;
         for (size_t j = 0; j < network->matrix_count; j++)
             count += config_type(config, &network->matrices[j]) == type;
         if (count)
-            qb_error_set(text, "%s%s%s for %zu of %zu matrices", text->message,
-                         *text->message ? ", " : "", type->name, count,
-                         network->matrix_count + (network->head.n > 0));
+            text = interned("%s%s%s for %zu of %zu matrices", text, *text ? ", " : "", type->name,
+                            count, network->matrix_count + (network->head.n > 0));
     }
+    return text;
 }
 
 bool config_is_lossless(const struct config *config, const struct network *network)

@@ -32,8 +32,7 @@ const char *config_activations(const struct config *config, const struct matrix 
 size_t config_bytes(const struct config *config, const struct matrix *matrix);
 
 /* "Q5_0 for 180 of 211 matrices", or "" if every matrix has the first type. */
-void config_describe_fallbacks(const struct config *config, const struct network *network,
-                               struct qb_error *text);
+const char *config_fallbacks(const struct config *config, const struct network *network);
 
 /* Whether it leaves every weight as the file has it. */
 bool config_is_lossless(const struct config *config, const struct network *network);

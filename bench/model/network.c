@@ -127,9 +127,23 @@ bool network_is_synthetic(const struct network *network)
     return qb_gguf_entry(&network->file, "quantbench.synthetic.seed") != NULL;
 }
 
+bool network_is_quantized(const struct network *network)
+{
+    for (size_t i = 0; i < network->matrix_count; i++)
+        if (qb_type_is_packed(network->matrices[i].tensor->tensor.type))
+            return true;
+    return false;
+}
+
 double network_bits(const struct network *network)
 {
     return 8 * (double)network->stored_bytes / (double)network->elements;
+}
+
+size_t network_sequence_limit(const struct network *network, size_t most)
+{
+    const double trained = setting_number(&network->file, "context_length", 0);
+    return trained >= 1 && trained < (double)most ? (size_t)trained : most;
 }
 
 const char *network_architecture(const struct network *network)

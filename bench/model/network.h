@@ -52,6 +52,7 @@ size_t network_stand_in(const struct network *network, size_t index);
 /* Whether `quantbench synth` made it: random weights, in some layers of a deeper model. */
 bool network_is_synthetic(const struct network *network);
 
+bool network_is_quantized(const struct network *network);
 /* The bits that a weight takes in the file, on average. */
 double network_bits(const struct network *network);
 
@@ -64,6 +65,8 @@ bool network_read_transformer(struct network *network, struct qb_error *reason);
 /* replay.c */
 void network_list_matrices(struct network *network);
 
+/* The most tokens in a sequence that the model was trained for, up to `most`. */
+size_t network_sequence_limit(const struct network *network, size_t most);
 const char *network_architecture(const struct network *network);
 
 #endif

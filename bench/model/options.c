@@ -1,17 +1,26 @@
-#include <assert.h>
+#include "bench/model/options.h"
+
 #include <strings.h>
 
-#include "bench/model/model_run.h"
+#include "bench/model/config.h"
 #include "profiles/system.h"
 
-static_assert((int)CLI_MAX_TOKENS <= (int)TOKENS_MAX, "the flags keep to the limit");
-
+/* "q8_0" is llama.cpp's name for "int8". */
 static struct cli_values read_configs(void)
 {
-    const char *names[CONFIG_COUNT];
+    const char *names[CONFIG_COUNT + 1] = {[CONFIG_COUNT] = "q8_0"};
     for (size_t i = 0; i < CONFIG_COUNT; i++)
         names[i] = configs[i].name;
-    return flag_choices("--configs", names, CONFIG_COUNT);
+    const struct cli_values named = flag_choices("--configs", names, QB_COUNT(names));
+    struct cli_values chosen = {0};
+    bool has_int8 = false;
+    for (size_t i = 0; i < named.count; i++) {
+        const size_t config = named.values[i] == CONFIG_COUNT ? CONFIG_INT8 : named.values[i];
+        if (config != CONFIG_INT8 || !has_int8)
+            chosen.values[chosen.count++] = config;
+        has_int8 |= config == CONFIG_INT8;
+    }
+    return chosen;
 }
 
 static size_t read_layers(const char *flag)
@@ -39,6 +48,7 @@ void model_read_options(struct session *session, struct model_options *options)
         .min_cosine = flag_number("--min-cosine"),
         .max_kl = flag_number("--max-kl"),
         .min_ranking = flag_number("--min-ranking"),
+        .has_threads = flag_given("--threads"),
         .requires_ranking = flag_given("--min-ranking"),
         .layers = read_layers("--layers"),
         .resident = read_layers("--resident"),
@@ -51,8 +61,6 @@ void model_read_options(struct session *session, struct model_options *options)
     };
     if (!options->all_configs)
         options->configs = read_configs();
-    if (options->text && options->token_file)
-        die("give --text or --token-file, not both");
     if (!session->model_flag)
         session->model_flag = options->reference;
 }

@@ -144,6 +144,7 @@
     FLAG(scaled, "The time is scaled up from those") \
     COUNT(weight_bytes, "The size of the whole model's weights, and of attention's cache") \
     COUNT(kv_cache_bytes, "") \
+    COUNT(server_rss_bytes, "The most that `serve_command` takes: `peak_rss_bytes`, and an allowance for the server") \
     FLAG(fits, "It fits in memory; and if not, how much there is") \
     COUNT(fit_in_bytes, "") \
     COUNT(watched_products, "The runtime's products that were checked, and their work") \
@@ -163,6 +164,8 @@
     NUMBER(reference_perplexity, "") \
     NUMBER(kendall_tau, "How well a ranking keeps its order, and how often its top five do") \
     NUMBER(top5_agreement, "") \
+    COUNT(tied_queries, "The queries left out of those, as all their documents tie in the reference") \
+    COUNT(cut_texts, "The passages that were cut to fit the model") \
     COUNT(worst_layer, "The layer, from 0, that adds most to the error, and how much") \
     NUMBER(worst_layer_growth, "") \
     NUMBER(min_cosine, "The limits on accuracy, and the `--precision` that ties were judged by") \

@@ -140,21 +140,31 @@ bool qb_gguf_read_entry(struct qb_cursor *cursor, struct qb_gguf_entry *entry)
             qb_fail(cursor->error, "key " QB_NAME ": %s", entry->key, cursor->error->message));
 }
 
-bool qb_gguf_item(const struct qb_gguf *model, const struct qb_gguf_entry *array, size_t index,
-                  struct qb_gguf_entry *item, struct qb_error *error)
+bool qb_gguf_items(const struct qb_gguf *model, const struct qb_gguf_entry *array, size_t first,
+                   size_t count, struct qb_gguf_entry *items, struct qb_error *error)
 {
-    *item = (struct qb_gguf_entry){.kind = array->item_kind};
-    if (array->kind != QB_GGUF_ARRAY || index >= array->length)
-        return qb_fail(error, "key " QB_NAME " has no item %zu", array->key, index);
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct qb_gguf_entry){.kind = array->item_kind};
+    if (array->kind != QB_GGUF_ARRAY || count > array->length || first > array->length - count)
+        return qb_fail(error, "key " QB_NAME " has no item %zu", array->key, first + count - 1);
     struct qb_cursor cursor = {.file = model->shards,
                                .error = error,
                                .section = "metadata",
                                .position = array->offset + qb_gguf_kind_size(QB_GGUF_ARRAY)};
-    if (walk(&cursor, (struct run){array->item_kind, index}, 1, NULL) && read_value(&cursor, item))
-        return true;
-    free(item->text);
-    item->text = NULL;
-    return false;
+    bool read = walk(&cursor, (struct run){array->item_kind, first}, 1, NULL);
+    for (size_t i = 0; read && i < count; i++)
+        read = read_value(&cursor, &items[i]);
+    for (size_t i = 0; !read && i < count; i++) {
+        free(items[i].text);
+        items[i].text = NULL;
+    }
+    return read;
+}
+
+bool qb_gguf_item(const struct qb_gguf *model, const struct qb_gguf_entry *array, size_t index,
+                  struct qb_gguf_entry *item, struct qb_error *error)
+{
+    return qb_gguf_items(model, array, index, 1, item, error);
 }
 
 const struct qb_gguf_entry *qb_gguf_entry(const struct qb_gguf *model, const char *key)

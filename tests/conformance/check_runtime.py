@@ -13,17 +13,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from programs import Row, run, run_in_llama, server, verdict
 
 TOLERANCE, ROUNDS = 0.1, 7
 THREADS = str(len(os.sched_getaffinity(0)))
-REQUESTS: dict[str, tuple[str, Row]] = {
-    "prompt": ("completion", {"prompt": "The capital of France is", "n_predict": 4}),
-    "embedding": ("embedding", {"content": "A cat sits."}),
-    "rerank": ("rerank", {"query": "A cat?", "documents": ["A cat.", "A tax."]}),
-}
+CLIENTS, ANSWER = 5, 200
 
 
 def agree(what: str, ours: float, theirs: float) -> bool:
@@ -33,10 +30,33 @@ def agree(what: str, ours: float, theirs: float) -> bool:
     )
 
 
-def serves(command: str, phase: str) -> bool:
-    """Starts the server as it was printed, and asks it once."""
-    with server(shlex.split(command)) as ask:
-        return verdict(f"  {command}", ask(*REQUESTS[phase]))
+def request(row: Row, client: int) -> tuple[str, Row]:
+    """As large as the row's work, and unlike any other client's."""
+    ids = [1000 + 7 * client + i % 97 for i in range(row["tokens"])]
+    if row["phase"] == "prompt":
+        return "completion", {"prompt": ids, "n_predict": ANSWER, "ignore_eos": True}
+    words = "cat " * (row["tokens"] - 12 - client)
+    if row["phase"] == "embedding":
+        return "embedding", {"content": words}
+    return "rerank", {"query": "A cat?", "documents": [words, "A tax."]}
+
+
+def serves(command: str, row: Row) -> list[bool]:
+    """Starts the server as it was printed, and has several clients ask it at once."""
+    peaks: list[int] = []
+    with server(shlex.split(command), peaks) as ask, ThreadPoolExecutor(CLIENTS) as pool:
+        answers = list(pool.map(lambda i: ask(*request(row, i)), range(CLIENTS)))
+    peak, promised = peaks[0] / 2**20, row["server_rss_bytes"] / 2**20
+    is_whole = row["phase"] != "prompt" or all(
+        answer and answer["tokens_predicted"] == ANSWER for answer in answers
+    )
+    return [
+        verdict(f"  {command}", all(answers) and is_whole),
+        verdict(
+            f"  its peak is {peak:.0f} MiB, of {promised:.0f} promised",
+            0.75 * promised <= peak <= promised,
+        ),
+    ]
 
 
 def llama_bench(file: Path, row: Row) -> tuple[float, int]:
@@ -104,10 +124,13 @@ def check_model(model: Path, text: Path) -> list[bool]:
     batches = {row["config"]: row for row in rows if row["phase"] != "generation"}
     phase = batches["int8"]["phase"]
     *conversion, serving = re.findall(r"^    (llama-.*)", printed, re.MULTILINE)
+    Path(model.name).symlink_to(model)  # the commands in a result have base names
     for command in (*conversion, batches["int8"]["convert_command"]):
         run("sh", "-c", command)
     file = Path(f"{model.stem}-Q8_0.gguf")
-    verdicts = [serves(serving, phase), *check_speed(file)]
+    name = Path(shlex.split(serving)[2]).name
+    advised = next(row for row in batches.values() if name in row["serve_command"])
+    verdicts = [*serves(serving, advised), *check_speed(file)]
     if phase == "prompt":
         verdicts += check_quality(model, file, text, batches["int8"])
     if phase == "embedding":

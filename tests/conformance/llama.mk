@@ -28,10 +28,10 @@ conformance-architectures: $(WITH_LLAMA)
 conformance-runtime: $(WITH_LLAMA) $(CONVERTED_MODELS) | $(if $(filter conformance,$(MAKECMDGOALS)), \
         $(addprefix conformance-,forward architectures accelerator dequantize quantizers benchmarks nbits google))
 	$(Q)$(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_runtime.py \
-	    bench/model/corpus/text.txt $(CONVERTED_MODELS)
+	    bench/model/text/corpus/text.txt $(CONVERTED_MODELS)
 
 CHECK_ACCELERATOR = $(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_accelerator.py $(BUILD) \
-    bench/model/corpus/text.txt $(firstword $(TRAINED_MODELS))
+    bench/model/text/corpus/text.txt $(firstword $(TRAINED_MODELS))
 
 conformance-accelerator: $(WITH_LLAMA) $(TRAINED_MODELS) $(BUILD)/tests/modest_backend.so
 	$(Q)$(CHECK_ACCELERATOR) $(word 2,$(TRAINED_MODELS))

@@ -42,9 +42,11 @@ def run_in_llama(model: Path, flags: str) -> tuple[list[Row], str]:
 
 
 @contextmanager
-def server(command: list[str]) -> Iterator[Callable[[str, Row], Any]]:
+def server(
+    command: list[str], peaks: list[int] | None = None
+) -> Iterator[Callable[[str, Row], Any]]:
     """Starts llama-server on a free port of this machine. Gives a function that posts to it, and
-    returns None if half a minute brings no answer."""
+    returns None if half a minute brings no answer. Adds its peak RSS to `peaks`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -66,6 +68,9 @@ def server(command: list[str]) -> Iterator[Callable[[str, Row], Any]]:
     ) as process:
         try:
             yield ask
+            if peaks is not None:
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                peaks.append(1024 * int(status.split("VmHWM:")[1].split()[0]))
         finally:
             process.terminate()
 

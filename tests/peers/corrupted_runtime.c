@@ -52,7 +52,7 @@ static float *output(size_t index, size_t *width)
 
 static size_t tokenize(const char *text, const char *document, uint32_t *tokens, size_t capacity)
 {
-    if (has_fault("tokenizer"))
+    if (has_fault("tokenizer") || (has_fault("long-text") && strlen(text) > 2000))
         abort();
     return sound->tokenize(text, document, tokens, capacity);
 }

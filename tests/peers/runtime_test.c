@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/support/sample_run.h"
 #include "tests/support/support.h"
 #include "tests/support/transformer.h"
 
@@ -130,9 +131,8 @@ static void our_kernels_join_on_one_file(void **unused)
     const json_t *row = row_of("llama.cpp+native/int8/");
     assert_in_range((uint64_t)(100 * number_at(row, "accelerated_share")), 95, 99); /* no router */
     assert_near("weight_bytes", "llama.cpp+native/int8/", "llama.cpp/int8/", 0);
-    assert_contains(text_at(row, "command"), " && GGML_BACKEND_PATH=/");
-    assert_contains(text_at(row, "command"), " -ot none=CPU ");
-    assert_contains(run.out, "/lib/quantbench/libggml-quantbench.so llama-server -m ");
+    assert_contains(text_at(row, "command"), " && quantbench accelerate -- llama-server -m ");
+    assert_contains(unwrapped(run.out), "/bin/quantbench accelerate -- llama-server -m ");
 }
 
 static struct run with_modest(const char *fault, const char *model, const char *configs)
@@ -147,7 +147,8 @@ static void a_backend_inside_it_is_gated(void **unused)
 {
     (void)unused;
     assert_contains(with_modest("none", mixture, "--configs=int8").out,
-                    "/tests/modest_backend.so llama-server -m ");
+                    "/tests/modest_backend.so ");
+    assert_lacks(read_file(RESULT, NULL), build_path(""));
     assert_status(with_modest("product", decoder, "--configs=int8"), 1);
     assert_contains(text_at(row_of("llama.cpp+modest/int8/"), "error_message"), ".weight: y[");
     assert_status(with_modest("attention", decoder, "--configs=int8"), 1);
@@ -179,7 +180,7 @@ static void both_passes_agree_on_a_text(void **unused)
     assert_status(MODEL("-m", decoder, "--configs=f32", "--backends=native", "--text", saved), 0);
     assert_true(number_at(row_of("/native/"), "perplexity") == perplexity);
     assert_contains(LLAMA("-m", decoder, "--configs=f32", "--text=README.md").out,
-                    "the first 64 of the text's");
+                    "the text's first 64 tokens");
 }
 
 static void ranking_is_measured_and_can_be_required(void **unused)
@@ -198,7 +199,7 @@ static void ranking_is_measured_and_can_be_required(void **unused)
         const struct run run = MODEL("-m", models[i], "--configs=f32,q4_0", "--ranking", path,
                                      "--min-cosine=0", "--max-kl=99", "--min-ranking=0.99");
         assert_status(run, 0);
-        assert_contains(run.out, "In llama.cpp, use f32");
+        assert_contains(unwrapped(run.out), "In llama.cpp, use f32");
         assert_contains(run.out, flags[i]);
         assert_true(is_true("/native/f32/", "recommended_for_backend"));
         assert_true(number_at(row_of("llama.cpp/f32/"), "top5_agreement") == 1);
@@ -214,13 +215,72 @@ static void ranking_is_measured_and_can_be_required(void **unused)
         "line 2");
 }
 
+static void the_server_has_room_for_an_answer_and_cannot_grow(void **unused)
+{
+    (void)unused;
+    const struct run run = LLAMA("-m", decoder, "--configs=f16", "--tokens=512");
+    const json_t *row = row_of("/f16/tokens:512/");
+    assert_contains(text_at(row, "serve_command"),
+                    " -c 768 -np 1 --cache-ram 0 -ctxcp 0 -dev none");
+    const double peak = number_at(row, "peak_rss_bytes");
+    assert_true(number_at(row, "server_rss_bytes") > peak + 0x1p23);
+    assert_contains(run.out, scratch_path("it"));
+    assert_lacks(read_file(RESULT, NULL), scratch_path(""));
+    assert_status(LLAMA("-m", decoder, "--configs=f16", "--tokens=512",
+                        format_text("--fit-in=%.0f", peak + 0x1p23)),
+                  1);
+}
+
+static void texts_are_cut_before_they_are_framed(void **unused)
+{
+    (void)unused;
+    const char *path = write_tiny_model(
+        "templated.gguf",
+        (struct tiny_model){"qwen3", QB_F32, 1, .pooling = 4, .has_tokenizer = true,
+                            .rerank_template = "{query}:{document}END"});
+    const char *set = scratch_text(
+        "long.jsonl",
+        format_text("{\"query\": \"%0900d\", \"documents\": [\"ab\", \"cd\", \"%0700d\"]}\n"
+                    "{\"query\": \"q\", \"documents\": [\"same\", \"same\"]}\n"
+                    "{\"query\": \"%0900d\", \"documents\": [\"x\", \"yz\"]}\n",
+                    1, 2, 3));
+    const char *saved = scratch_path("ids.txt");
+    const struct run run =
+        LLAMA("-m", path, "--configs=f32", "--ranking", set, "--save-tokens", saved);
+    assert_contains(read_file(saved, NULL),
+                    format_text("\n%d\n%d\n%d\n%d\n%d\n%d\n%d\n", 3 + '0', 3 + ':', 3 + 'y',
+                                3 + 'z', 3 + 'E', 3 + 'N', 3 + 'D'));
+    assert_true(number_at(row_of("/f32/"), "cut_texts") == 5);
+    assert_true(number_at(row_of("/f32/"), "tied_queries") == 1);
+    assert_contains(unwrapped(run.out), "leaves out 1 of the queries");
+
+    set = scratch_text("tied.jsonl",
+                       format_text("{\"query\": \"%090d\", \"documents\": [\"a\", \"a\"]}", 1));
+    assert_status(LLAMA("-m", path, "--configs=f32", "--ranking", set), 0);
+    assert_null(json_object_get(row_of("/f32/"), "kendall_tau"));
+    assert_false(is_true("/f32/", "recommended"));
+}
+
+static void a_text_is_read_as_a_server_reads_it_and_only_as_far_as_needed(void **unused)
+{
+    (void)unused;
+    const char *saved = scratch_path("ids.txt");
+    const char *text = scratch_text("markup.txt", format_text("a</s>b%09000d", 1));
+    assert_status(
+        RUN("FAULT=long-text", format_text("RUNTIME=%s", build_path("lib/quantbench/llama.cpp.so")),
+            "quantbench-model", BRIEFLY, "-m", decoder, "--configs=f32", "--text", text,
+            "--save-tokens", saved, "--backends", build_path("tests/corrupted_runtime.so")),
+        0);
+    assert_contains(read_file(saved, NULL), format_text("\n%d\n2\n", 3 + 'a'));
+}
+
 static void a_batch_beyond_the_context_is_split_and_a_prompt_skipped(void **unused)
 {
     (void)unused;
     assert_status(LLAMA("-m", embedder, "--configs=as-stored", "--tokens=1100"), 0);
-    assert_contains(text_at(row_of("as-stored"), "command"), "-c 1280 -b 1280 -ub 1280");
+    assert_contains(text_at(row_of("/tokens:1100/"), "command"), "-c 2304 -b 2304 -ub 2304 -np 3 ");
     LLAMA("-m", decoder, "--configs=as-stored", "--tokens=1100");
-    assert_contains(text_at(row_of("as-stored"), "skip_message"), "only 1024 tokens");
+    assert_contains(text_at(row_of("/tokens:1100/"), "skip_message"), "only 1024 tokens");
 }
 
 static void files_are_kept_only_on_request(void **unused)
@@ -262,8 +322,9 @@ static void what_does_not_fit_is_skipped_or_takes_turns(void **unused)
                   0);
     assert_string_equal(text_at(row_of("/int8/"), "gate"), "passed");
     assert_status(LLAMA("-m", decoder, "--configs=int8", "--fit-in=1M"), 1);
-    RUN("TMPDIR=/nowhere", "quantbench-model", BRIEFLY, "-m", decoder, "--configs=int8");
-    assert_contains(text_at(row_of("llama.cpp/int8/"), "skip_message"), "/nowhere");
+    assert_refused(
+        RUN("TMPDIR=/nowhere", "quantbench-model", BRIEFLY, "-m", decoder, "--configs=f32,int8"),
+        "/nowhere");
 }
 
 static void a_file_that_it_cannot_load_costs_only_its_rows(void **unused)
@@ -273,7 +334,8 @@ static void a_file_that_it_cannot_load_costs_only_its_rows(void **unused)
         write_tiny_model("new.gguf", (struct tiny_model){"brand-new", QB_F16, .layers = 1});
     const struct run run = MODEL("-m", path, "--configs=f16");
     assert_status(run, 0);
-    assert_contains(run.out, "No answer in llama.cpp for a prompt of 16: llama.cpp cannot load it");
+    assert_contains(unwrapped(run.out),
+                    "No answer in llama.cpp for a prompt of 16: llama.cpp cannot load it");
     assert_refused(MODEL("-m", path, "--text=README.md"), "--text needs a tokenizer");
     assert_refused(RUN("quantbench", "check", "llama.cpp"), "it runs whole models");
 }
@@ -288,6 +350,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_backend_inside_it_is_gated),
         cmocka_unit_test(both_passes_agree_on_a_text),
         cmocka_unit_test(ranking_is_measured_and_can_be_required),
+        cmocka_unit_test(the_server_has_room_for_an_answer_and_cannot_grow),
+        cmocka_unit_test(texts_are_cut_before_they_are_framed),
+        cmocka_unit_test(a_text_is_read_as_a_server_reads_it_and_only_as_far_as_needed),
         cmocka_unit_test(a_batch_beyond_the_context_is_split_and_a_prompt_skipped),
         cmocka_unit_test(files_are_kept_only_on_request),
         cmocka_unit_test(what_does_not_fit_is_skipped_or_takes_turns),

@@ -123,13 +123,15 @@ const char *write_tiny_model(const char *name, struct tiny_model model)
     if (model.extra)
         add(&table, model.extra, TINY_HIDDEN, 1, 1);
 
-    enum { GENERAL_KEYS = 4 };
+    enum { GENERAL_KEYS = 5 };
     const struct qb_gguf *vocabulary = open_vocabulary();
     struct qb_gguf_entry entries[] = {
         vocabulary->entries[0], /* only for a reranker */
         vocabulary->entries[1],
         {"tokenizer.ggml.model", QB_GGUF_STRING,
          .text = model.has_tokenizer ? "llama" : "no_vocab"},
+        {model.rerank_template ? "tokenizer.chat_template.rerank" : "general.name", QB_GGUF_STRING,
+         .text = (char *)(model.rerank_template ? model.rerank_template : "tiny")},
         {"general.architecture", QB_GGUF_STRING, .text = (char *)model.architecture},
         {"vocab_size", QB_GGUF_U32, .natural = TINY_VOCABULARY},
         {"context_length", QB_GGUF_U32, .natural = TINY_CONTEXT},

@@ -20,11 +20,12 @@ struct tiny_model {
     const char *architecture;
     uint32_t type;
     size_t layers;
-    size_t experts;     /* of which two are active; 0 for a dense model */
-    const char *extra;  /* the name of one more tensor, or NULL */
-    const char *loud;   /* a matrix with one huge weight in every 32, or NULL */
-    uint32_t pooling;   /* 3 makes an embedder, and 4 a reranker */
-    bool has_tokenizer; /* with a token for each byte */
+    size_t experts;              /* of which two are active; 0 for a dense model */
+    const char *extra;           /* the name of one more tensor, or NULL */
+    const char *loud;            /* a matrix with one huge weight in every 32, or NULL */
+    uint32_t pooling;            /* 3 makes an embedder, and 4 a reranker */
+    bool has_tokenizer;          /* with a token for each byte */
+    const char *rerank_template; /* or NULL */
 };
 
 const char *write_tiny_model(const char *name, struct tiny_model model);

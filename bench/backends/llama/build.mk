@@ -11,7 +11,8 @@ $(PEER_DIR)/llama-%/bin/libllama.so: | $(PEER_DIR)/llama-%/include
 	$(call say,CMAKE,'llama.cpp for $* (a few minutes)')
 	+$(Q)cmake --build $(PEER_DIR)/llama-$* --target llama >/dev/null
 
-# Newer releases deprecate the only calls that older ones have.
+# Newer releases deprecate llama_batch_init, llama_batch_free, llama_encode and llama_decode.
+# conda-forge's build 9222 has nothing in their place.
 LLAMA_FLAGS = -Wno-deprecated-declarations $(foreach header,llama.h ggml.h, \
     $(call headers,$(or $(LLAMA_PREFIX),$(LLAMA_SOURCE)),$(header)))
 LIBRARIES_llama.cpp = $(foreach name,llama ggml ggml-base, \

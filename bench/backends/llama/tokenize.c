@@ -18,6 +18,7 @@ static void add_token(struct writer *writer, bool is_wanted, llama_token id)
         writer->ids[writer->count - 1] = id;
 }
 
+/* Special tokens are read as such, except in the two halves of a pair. */
 enum markup { PLAIN, FRAMED, TEMPLATE };
 
 static void add_text(struct writer *writer, const char *text, enum markup markup)
@@ -25,7 +26,7 @@ static void add_text(struct writer *writer, const char *text, enum markup markup
     const size_t used = writer->count < writer->capacity ? writer->count : writer->capacity;
     writer->count += (size_t)abs(
         llama_tokenize(writer->vocabulary, text, (int32_t)strlen(text), writer->ids + used,
-                       (int32_t)(writer->capacity - used), markup == FRAMED, markup == TEMPLATE));
+                       (int32_t)(writer->capacity - used), markup == FRAMED, markup != PLAIN));
 }
 
 static void add_template(struct writer *writer, const char *template, const char *query,

@@ -1,0 +1,238 @@
+#include "bench/model/native/native.h"
+
+#include "bench/base/outputs.h"
+#include "bench/model/native/check.h"
+#include "bench/model/native/record.h"
+#include "bench/model/native/save.h"
+#include "bench/model/native/timing.h"
+#include "bench/model/note.h"
+#include "bench/model/options.h"
+#include "bench/worker/forward/forward.h"
+#include "kernels/cpu.h"
+#include "kernels/memory.h"
+#include "kernels/tier.h"
+
+struct native {
+    const struct conditions *conditions;
+    const GPtrArray *entrants;
+    size_t depth; /* the layers that quality is measured over */
+    bool is_replay, saves;
+};
+
+/* Without bf16 instructions, rounding the activations loses accuracy and gains nothing. */
+static struct offer offer(const struct entrant *entrant)
+{
+    const struct config *config = entrant->config;
+    const bool is_possible = config->scope != ONLY_IN_A_RUNTIME;
+    const bool pays = config != &configs[CONFIG_BF16_BF16] || qb_tier_best(qb_cpu_features())->bf16;
+    return (struct offer){is_possible, .is_usual = is_possible && pays,
+                          .is_the_file = !config->type_count, .sweeps_threads = true};
+}
+
+/* ---- Opening ---- */
+
+static struct instance instance_of(const struct conditions *conditions, struct entrant *entrant)
+{
+    const struct model_options *options = conditions->options;
+    size_t most_tokens = qb_max(conditions->texts->brief.tokens.count, options->context);
+    for (size_t i = 0; i < options->tokens.count; i++)
+        most_tokens = qb_max(most_tokens, options->tokens.values[i]);
+    struct instance instance = {entrant->network, entrant->config,
+                                &entrant->worker, conditions->topology->usable_cores,
+                                most_tokens,      .seed = conditions->seed};
+    instance_open(&instance);
+    return instance;
+}
+
+static void admit(const struct native *native, struct entrant *entrant, size_t rating_bytes)
+{
+    const struct conditions *conditions = native->conditions;
+    const struct tokens *tokens = &conditions->texts->brief.tokens;
+    struct residence *own = entrant->own = allocate(1, sizeof *own);
+    own->instance = instance_of(conditions, entrant);
+    own->plan = plan_make(entrant, conditions, native->depth);
+    const size_t needed = qb_max(entrant->held_bytes, rating_bytes);
+    if (needed > conditions->options->max_memory) {
+        (void)gate_skip(&entrant->verdict,
+                        "a layer at a time, it takes %zu MiB, and --max-memory is %zu MiB",
+                        (needed >> 20) + 1, (size_t)conditions->options->max_memory >> 20);
+        return;
+    }
+    own->input_rows = tokens->count;
+    own->input = allocate(tokens->count, entrant->network->shape.hidden * sizeof(float));
+    instance_embed(&own->instance, tokens->ids, tokens->count, own->input);
+}
+
+static void write_notes(const struct native *native)
+{
+    struct lb_suite *suite = native->conditions->suite;
+    const struct network *reference = native->conditions->reference;
+    const size_t caches = native->conditions->topology->cache_bytes;
+    bool is_cached = false, is_too_warm = false;
+    FOR_EACH_IN(const struct entrant *, entrant, native->entrants) {
+        is_too_warm |= ((const struct residence *)entrant->own)->plan.is_too_warm;
+        FOR_EACH_IN(const struct heat *, heat, entrant->heats)
+            is_cached |= heat->generates && entrant->weight_bytes < caches;
+    }
+    if (native->is_replay)
+        model_note(suite, interned("The native rows are matrix time only, as %s.",
+                                   reference->why_replay.message));
+    else if (native->depth < reference->layer_count)
+        model_note(suite, interned("Native quality is that of the first %zu of %zu layers.",
+                                   native->depth, reference->layer_count));
+    if (is_too_warm)
+        model_note(suite, "Some timed layers fit in the caches, as --max-memory allows no more, so "
+                          "generation may seem faster than it is.");
+    else if (is_cached && !network_is_synthetic(reference))
+        model_note(suite, interned("In some formats the whole model is smaller than the caches "
+                                   "(%zu MiB), and may generate faster than memory allows.",
+                                   caches >> 20));
+}
+
+static void *open_native(const struct conditions *conditions, const GPtrArray *entrants)
+{
+    const struct model_options *options = conditions->options;
+    const struct network *reference = conditions->reference;
+    const size_t layers = reference->layer_count;
+    struct native *native = allocate(1, sizeof *native);
+    *native = (struct native){
+        conditions, entrants, options->layers ? qb_min(options->layers, layers) : layers,
+        shape_is_replay(&reference->shape), .saves = options->save_tokens || options->save_logits};
+    const size_t rating_bytes =
+        native->is_replay
+            ? 0
+            : plan_rating_bytes(reference, native->depth, conditions->texts->brief.tokens.count);
+
+    const char *saver = options->save_tokens ? "--save-tokens" : "--save-logits";
+    if (native->saves && native->is_replay)
+        die("%s needs a forward pass, but %s", saver, reference->why_replay.message);
+    if (native->saves && rating_bytes > options->max_memory)
+        die("%s needs %zu MiB, which is more than --max-memory", saver, (rating_bytes >> 20) + 1);
+    output_claim("--save-tokens", options->save_tokens, OUTPUT_TOKENS);
+    output_claim("--save-logits", options->save_logits, OUTPUT_LOGITS);
+
+    FOR_EACH_IN(struct entrant *, entrant, entrants)
+        admit(native, entrant, rating_bytes);
+    if (entrants->len)
+        write_notes(native);
+    return native;
+}
+
+static void close_native(void *self)
+{
+    struct native *native = self;
+    FOR_EACH_IN(const struct entrant *, entrant, native->entrants) {
+        struct residence *own = entrant->own;
+        instance_close(&own->instance);
+        free(own->plan.layers);
+        free(own->input);
+        free(own);
+    }
+    free(native);
+}
+
+/* ---- Quality ---- */
+
+static void record_reference(const struct native *native, struct trace *trace)
+{
+    const struct conditions *conditions = native->conditions;
+    const struct text *text = &conditions->texts->brief;
+    struct list plugins = {0};
+    lb_set_activity(conditions->suite, "running the f32 reference");
+    plugins_find(&plugins, &backend_kind, (const char *[]){"native"}, 1,
+                 conditions->options->timeout, conditions->suite);
+    struct entrant f32 = {conditions->reference, &configs[CONFIG_F32],
+                          .worker.plugin = plugins.items[0]};
+    struct instance instance = instance_of(conditions, &f32);
+    const bool recorded = trace_record(trace, &instance, text, native->depth, &f32.verdict);
+    instance_close(&instance);
+    list_free(&plugins);
+    if (lb_interrupted())
+        return;
+    if (!recorded)
+        die("the f32 reference failed: %s", f32.verdict.reason.message);
+    if (!trace_is_finite(trace))
+        die("%s gives NaN or infinity even in f32: the file is damaged", f32.network->path);
+    save_tokens(conditions->options->save_tokens, &text->tokens);
+    save_logits(conditions->options->save_logits, trace);
+}
+
+static void rate_entrant(const struct native *native, struct entrant *entrant,
+                         const struct trace *reference)
+{
+    const struct text *text = &native->conditions->texts->brief;
+    struct residence *own = entrant->own;
+    struct gate_verdict verdict = {0};
+    struct trace trace;
+    lb_set_activity(native->conditions->suite, "measuring the quality of %s", entrant->name);
+    if (trace_record(&trace, &own->instance, text, native->depth, &verdict) &&
+        (trace_is_finite(&trace) ||
+         gate_reject(&verdict, "it gives NaN or infinity where f32 does not")))
+        entrant->quality = quality_of(&trace, reference, &text->ranking);
+    trace_free(&trace);
+    /* A few wrong samples say little of their cause, so its rows get the gate's diagnosis. */
+    if (verdict.outcome == GATE_REJECTED && verdict.error_over_bound > 1)
+        check_kinds(entrant, &own->instance, &own->plan);
+    worker_close(&entrant->worker);
+    entrant->verdict = verdict;
+}
+
+static void rate(void *self)
+{
+    const struct native *native = self;
+    struct trace reference = {0};
+    if (native->saves)
+        record_reference(native, &reference);
+    FOR_EACH_IN(struct entrant *, entrant, native->entrants) {
+        if (native->is_replay || gate_has_failed(&entrant->verdict))
+            continue;
+        if (!reference.rows)
+            record_reference(native, &reference);
+        if (!lb_interrupted())
+            rate_entrant(native, entrant, &reference);
+    }
+    trace_free(&reference);
+}
+
+/* ---- Rows ---- */
+
+static void describe(void *self, struct heat *heat)
+{
+    const struct native *native = self;
+    const struct entrant *entrant = heat->entrant;
+    const struct network *network = entrant->network;
+    const struct plan *plan = &((const struct residence *)entrant->own)->plan;
+    const size_t layers = network->layer_count, timed = plan_timed_layers(plan, heat->tokens);
+    const size_t cache =
+        layers * forward_cache_bytes(&network->shape, heat->position + heat->tokens);
+    struct result *result = heat->result;
+    heat->needed_bytes = entrant->weight_bytes + cache;
+    result->in_runtime = truth_of(false);
+    result->fallback = config_fallbacks(entrant->config, network);
+    result->kv_cache_bytes = (double)cache;
+    result->timed_layers = (double)timed;
+    result->weight_copies = (double)plan->copies;
+    result->scaled = truth_of(timed < layers);
+    result->matrix_time_only = truth_of(native->is_replay);
+    if (native->is_replay) {
+        lb_add_label(heat->row->self, "matrix time only");
+        if (network != native->conditions->reference ||
+            !config_is_lossless(entrant->config, network))
+            result->unrated = UNRATED_REPLAYED;
+    } else {
+        result->quality_layers = (double)native->depth;
+        result->quality_tokens = (double)native->conditions->texts->brief.tokens.count;
+        if (native->depth < layers)
+            result->unrated = UNRATED_PARTIAL;
+    }
+    if (timed < layers)
+        lb_add_label(heat->row->self, "scaled from %zu of %zu layers", timed, layers);
+}
+
+static bool take_turn(void *self, struct heat *heat, struct turn *turn)
+{
+    (void)self;
+    return residence_turn(heat->entrant->own, heat, turn);
+}
+
+const struct engine native_engine = {offer, open_native, rate, describe, take_turn, close_native};

@@ -1,0 +1,18 @@
+/* A turn in a runtime: whole passes, each held to the bits of one in which every weight product was
+ * watched. */
+#ifndef QB_BENCH_MODEL_RUNTIME_TIMING_H
+#define QB_BENCH_MODEL_RUNTIME_TIMING_H
+
+#include "bench/model/runtime/job.h"
+
+/* What it is timed with, and what a server is to have. */
+struct runtime_setup launch_setup(const struct launch *launch, const struct heat *heat);
+
+/* The first turn sets `digest`, and the later ones must reproduce it. */
+bool launch_turn(const struct launch *launch, struct heat *heat, uint64_t *digest,
+                 struct turn *turn);
+
+/* Whether these heats are clearly faster without flash attention. Ends the worker. */
+bool launch_prefers_plain_attention(struct launch launch, const GPtrArray *heats);
+
+#endif
