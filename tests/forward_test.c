@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "bench/worker/forward/forward_job.h"
 #include "bench/worker/forward/ops.h"
 #include "kernels/cpu.h"
 #include "kernels/random.h"
@@ -42,45 +41,6 @@ static float *noise(size_t count, float sigma)
     for (size_t i = 0; i < count; i++)
         values[i] = sigma * qb_random_normal(&random);
     return values;
-}
-
-static void check_attention(const struct ops *ops, size_t width, size_t capacity, size_t count)
-{
-    const size_t floats = kv_floats(width, capacity);
-    const float *keys = noise(capacity * width, 1), *values = noise(capacity * width, 1);
-    struct attention attention = {{noise(floats, 0), noise(floats, 0), width, capacity},
-                                  count,
-                                  .scratch = noise(attention_scratch(width, capacity), NAN)};
-    for (size_t at = 0; at < capacity; at++)
-        ops->remember(&attention.cache, at, keys + at * width, values + at * width);
-    for (size_t row = 0; row < count; row++) {
-        attention.rows[row].query = noise(width, 3);
-        attention.rows[row].output = noise(width, NAN);
-        attention.rows[row].visible = capacity - row * 5 % capacity;
-    }
-    ops->attend(&attention);
-    for (size_t row = 0; row < count; row++) {
-        double total = 0, sums[SHAPE_MAX_HEAD] = {0};
-        for (size_t at = 0; at < attention.rows[row].visible; at++) {
-            double score = 0;
-            for (size_t i = 0; i < width; i++)
-                score += (double)attention.rows[row].query[i] * keys[at * width + i];
-            total += score = exp(score / sqrt((double)width));
-            for (size_t i = 0; i < width; i++)
-                sums[i] += score * values[at * width + i];
-        }
-        for (size_t i = 0; i < width; i++)
-            assert_true(fabs(attention.rows[row].output[i] - sums[i] / total) < 2e-5);
-    }
-}
-
-static void attention_is_right_around_every_tile_edge(void **unused)
-{
-    (void)unused;
-    const size_t shapes[][3] = {{2, 1, 1}, {48, 33, 11}, {64, 32, 2}, {130, 95, OPS_QUERIES}};
-    for (size_t f = 0; f < QB_COUNT(sets); f++)
-        for (size_t i = 0; i < QB_COUNT(shapes); i++)
-            check_attention(sets[f], shapes[i][0], shapes[i][1], shapes[i][2]);
 }
 
 static void swiglu_holds_over_the_whole_range(void **unused)
@@ -145,7 +105,6 @@ static void no_thread_of_ours_spins_beside_a_backend_without_openmp(void **unuse
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(attention_is_right_around_every_tile_edge),
         cmocka_unit_test(swiglu_holds_over_the_whole_range),
         cmocka_unit_test(prompts_and_steps_agree_with_the_textbook),
         cmocka_unit_test(no_thread_of_ours_spins_beside_a_backend_without_openmp),

@@ -6,6 +6,7 @@
 
 #include "bench/worker/forward/ops.h"
 #include "bench/worker/forward/team.h"
+#include "kernels/attention/attention.h"
 #include "kernels/cpu.h"
 #include "kernels/random.h"
 #include "profiles/process.h"
@@ -20,6 +21,7 @@ struct forward {
     struct forward_job *job;
     const struct shape *shape;
     const struct ops *ops;
+    const struct qb_tier *tier; /* of attention */
     const struct candidate_weights *weights;
     struct gate_verdict *verdict;
     float *cache, *parts[PART_COUNT];
@@ -28,6 +30,7 @@ struct forward {
 
     uint64_t pass;
     size_t layer;
+    struct qb_attention_schedule attention;
     struct job_product *next;
     double product_seconds;
 };
@@ -38,9 +41,8 @@ struct token_work {
     size_t shares;
 };
 
-static void run_share(const void *handle, size_t share, size_t thread)
+static void run_share(const void *handle, size_t share)
 {
-    (void)thread;
     const struct token_work *work = handle;
     const size_t tokens = work->f->job->tokens;
     for (size_t t = tokens * share / work->shares; t < tokens * (share + 1) / work->shares; t++)
@@ -123,11 +125,11 @@ static void normalize_hidden(const struct forward *f, size_t token, const float 
                       row(f, to, token));
 }
 
-static struct kv_head cache_of(const struct forward *f, size_t layer, size_t head)
+/* The current layer's keys or values. A position's heads lie together, as in llama.cpp. */
+static float *cached_row(const struct forward *f, size_t part, size_t position)
 {
-    const size_t floats = kv_floats(f->shape->head, f->job->capacity);
-    float *keys = f->cache + 2 * floats * (layer * f->shape->kv_heads + head);
-    return (struct kv_head){keys, keys + floats, f->shape->head, f->job->capacity};
+    const size_t plane = 2 * f->layer + (part == LAYER_VALUE);
+    return f->cache + (plane * f->job->capacity + position) * width_of(f->shape, part);
 }
 
 static void position_heads(const struct forward *f, size_t part, size_t token, const float *norm)
@@ -148,44 +150,64 @@ static void remember_token(const struct forward *f, size_t token)
     add_bias(f, LAYER_VALUE, token, vector_of(f, layer, LAYER_VALUE_BIAS));
     position_heads(f, LAYER_QUERY, token, vector_of(f, layer, LAYER_QUERY_NORM));
     position_heads(f, LAYER_KEY, token, vector_of(f, layer, LAYER_KEY_NORM));
-    for (size_t head = 0; head < f->shape->kv_heads; head++) {
-        const struct kv_head cache = cache_of(f, layer, head);
-        f->ops->remember(&cache, f->job->position + token,
-                         row(f, LAYER_KEY, token) + head * cache.width,
-                         row(f, LAYER_VALUE, token) + head * cache.width);
-    }
+    for (size_t part = LAYER_KEY; part <= LAYER_VALUE; part++)
+        memcpy(cached_row(f, part, f->job->position + token), row(f, part, token),
+               width_of(f->shape, part) * sizeof(float));
 }
 
-static size_t group_of(const struct shape *shape)
+static struct qb_heads heads_of(const struct forward *f, size_t part, const float *data,
+                                size_t rows)
 {
-    return shape->heads / shape->kv_heads;
+    const size_t head = f->shape->head, width = width_of(f->shape, part);
+    return (struct qb_heads){data,
+                             QB_F32,
+                             head,
+                             rows,
+                             width / head,
+                             .streams = 1,
+                             .row_stride = width * sizeof(float),
+                             .head_stride = head * sizeof(float)};
 }
 
-/* The queries that share a key-value head are taken token by token, OPS_QUERIES at a time. */
-static size_t query_blocks(const struct forward *f)
+/* To learn the size of the scratch, the cache may be NULL. */
+static bool schedule_attention(struct forward *f, const float *keys, const float *values)
 {
-    return qb_divide_up(f->job->tokens * group_of(f->shape), OPS_QUERIES);
+    const size_t depth = f->job->position + f->job->tokens;
+    const struct qb_attention_job job = {
+        .q = heads_of(f, LAYER_QUERY, f->parts[LAYER_QUERY], f->job->tokens),
+        .k = heads_of(f, LAYER_KEY, keys, depth),
+        .v = heads_of(f, LAYER_VALUE, values, depth),
+        .depth = depth,
+        .is_causal = true,
+        .scale = 1 / sqrtf((float)f->shape->head),
+        .y = f->parts[ATTENDED],
+    };
+    struct qb_error error;
+    return qb_attention_schedule(&f->attention, &job, f->tier, f->job->threads, &error) ||
+           gate_skip(f->verdict, "%s", error.message);
 }
 
-static void attend(const void *handle, size_t task, size_t thread)
+static void attend_share(const void *handle, size_t share)
 {
     const struct forward *f = handle;
-    const struct shape *shape = f->shape;
-    const size_t group = group_of(shape), blocks = query_blocks(f);
-    const size_t head = task / blocks, first = (blocks - 1 - task % blocks) * OPS_QUERIES;
-    struct attention attention = {
-        .cache = cache_of(f, f->layer, head),
-        .count = qb_min(OPS_QUERIES, f->job->tokens * group - first),
-        .scratch = f->parts[SCRATCH] + thread * attention_scratch(shape->head, f->job->capacity),
-    };
-    for (size_t i = 0; i < attention.count; i++) {
-        const size_t token = (first + i) / group;
-        const size_t at = (head * group + (first + i) % group) * shape->head;
-        attention.rows[i].query = row(f, LAYER_QUERY, token) + at;
-        attention.rows[i].output = row(f, ATTENDED, token) + at;
-        attention.rows[i].visible = f->job->position + token + 1;
-    }
-    f->ops->attend(&attention);
+    qb_attention_work(&f->attention, f->parts[SCRATCH], share);
+}
+
+static void merge_share(const void *handle, size_t share)
+{
+    const struct forward *f = handle;
+    qb_attention_merge(&f->attention, f->parts[SCRATCH], share);
+}
+
+static bool attend(struct forward *f)
+{
+    if (!schedule_attention(f, cached_row(f, LAYER_KEY, 0), cached_row(f, LAYER_VALUE, 0)))
+        return false;
+    qb_attention_begin(&f->attention, f->parts[SCRATCH]);
+    team_run(&f->team, f->attention.threads, attend_share, f);
+    if (qb_attention_merges(&f->attention))
+        team_run(&f->team, f->attention.threads, merge_share, f);
+    return true;
 }
 
 static void enter_attention(const struct forward *f, size_t token)
@@ -200,8 +222,7 @@ static bool run_attention(struct forward *f)
         !project(f, NORMED, LAYER_VALUE))
         return false;
     for_each_token(f, remember_token);
-    team_run(&f->team, f->shape->kv_heads * query_blocks(f), attend, f);
-    return project(f, ATTENDED, LAYER_OUTPUT);
+    return attend(f) && project(f, ATTENDED, LAYER_OUTPUT);
 }
 
 static void enter_feed_forward(const struct forward *f, size_t token)
@@ -352,7 +373,7 @@ static void measure_parts(const struct forward *f, size_t floats[PART_COUNT])
     const struct job_product *products = job_at(f->job, job->products_at);
     for (size_t part = 0; part <= TURNS; part++)
         floats[part] = job->tokens * width_of(f->shape, part);
-    floats[SCRATCH] = job->threads * attention_scratch(f->shape->head, job->capacity);
+    floats[SCRATCH] = qb_divide_up(f->attention.scratch_bytes, sizeof(float));
     for (size_t i = 0; i < job->products; i++) {
         const size_t *extents = f->weights[products[i].weights].matrix.extents;
         if (shape_is_replay(f->shape))
@@ -381,6 +402,8 @@ static void fill_tables(const struct forward *f, size_t noise_floats)
 static bool lay_out(struct forward *f, struct forward_memory *memory)
 {
     size_t *floats = f->floats, starts[PART_COUNT + 1] = {0};
+    if (!shape_is_replay(f->shape) && f->job->layers && !schedule_attention(f, NULL, NULL))
+        return false;
     measure_parts(f, floats);
     for (size_t part = 0; part < PART_COUNT; part++)
         starts[part + 1] = starts[part] + qb_round_up(floats[part], LINE_FLOATS);
@@ -429,6 +452,7 @@ bool forward_run(struct forward_job *job, const struct candidate_weights *weight
     struct forward f = {.job = job,
                         .shape = &job->shape,
                         .ops = ops_for(qb_cpu_features()),
+                        .tier = qb_tier_best(qb_cpu_features()),
                         .weights = weights,
                         .verdict = verdict,
                         .team.threads = job->threads};
@@ -448,7 +472,7 @@ void forward_release(struct forward_memory *memory)
 
 size_t forward_cache_bytes(const struct shape *shape, size_t capacity)
 {
-    return 2 * shape->kv_heads * kv_floats(shape->head, capacity) * sizeof(float);
+    return 2 * capacity * width_of(shape, LAYER_KEY) * sizeof(float);
 }
 
 size_t forward_work_bytes(const struct shape *shape, size_t tokens)

@@ -1,6 +1,4 @@
 /* The operations on 128-bit vectors, which every CPU of both architectures has. */
-#define LANES 4
-#define TILE_ROWS 4
 #include "bench/worker/forward/ops_body.h"
 
 extern const struct ops ops_avx2, ops_avx512;

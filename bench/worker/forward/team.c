@@ -3,7 +3,6 @@
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -44,12 +43,12 @@ static bool backend_shares_openmp(size_t threads)
 }
 
 /* Called and left with the lock held. */
-static void take_tasks(struct team_helpers *helpers, size_t thread)
+static void take_tasks(struct team_helpers *helpers)
 {
     while (helpers->begun < helpers->count) {
         const size_t task = helpers->begun++;
         pthread_mutex_unlock(&helpers->lock);
-        helpers->step(helpers->work, task, thread);
+        helpers->step(helpers->work, task);
         pthread_mutex_lock(&helpers->lock);
         if (++helpers->done == helpers->count)
             pthread_cond_signal(&helpers->finished);
@@ -70,9 +69,8 @@ static void *help(void *handle)
 {
     struct team_helpers *helpers = handle;
     pthread_mutex_lock(&helpers->lock);
-    const size_t thread = ++helpers->numbered;
-    pin(helpers->host, thread);
-    for (take_tasks(helpers, thread); !helpers->stopping; take_tasks(helpers, thread))
+    pin(helpers->host, ++helpers->numbered);
+    for (take_tasks(helpers); !helpers->stopping; take_tasks(helpers))
         pthread_cond_wait(&helpers->posted, &helpers->lock);
     pthread_mutex_unlock(&helpers->lock);
     return NULL;
@@ -127,22 +125,18 @@ static void run_with_helpers(struct team_helpers *helpers, size_t count, team_st
     helpers->count = count;
     helpers->begun = helpers->done = 0;
     pthread_cond_broadcast(&helpers->posted);
-    take_tasks(helpers, 0);
+    take_tasks(helpers);
     while (helpers->done < count)
         pthread_cond_wait(&helpers->finished, &helpers->lock);
     pthread_mutex_unlock(&helpers->lock);
 }
 
-/* Each thread begins with the task of its own number, whose data it is likeliest to hold. */
+/* Each thread takes the task of its own number, whose data it is likeliest to hold. */
 static void run_with_openmp(size_t threads, size_t count, team_step *step, const void *work)
 {
-    atomic_size_t later = 0;
-#pragma omp parallel num_threads((int)threads)
-    {
-        const size_t thread = (size_t)omp_get_thread_num(), size = (size_t)omp_get_num_threads();
-        for (size_t task = thread; task < count; task = size + later++)
-            step(work, task, thread);
-    }
+#pragma omp parallel for num_threads((int)threads) schedule(static, 1)
+    for (size_t task = 0; task < count; task++)
+        step(work, task);
 }
 
 void team_run(const struct team *team, size_t count, team_step *step, const void *work)
@@ -153,5 +147,5 @@ void team_run(const struct team *team, size_t count, team_step *step, const void
         run_with_openmp(team->threads, count, step, work);
     else
         for (size_t task = 0; task < count; task++)
-            step(work, task, 0);
+            step(work, task);
 }

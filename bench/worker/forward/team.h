@@ -7,8 +7,7 @@
 
 #include "bench/abi/quantbench_backend.h"
 
-/* `thread` is below the team's count, and no two tasks run under one number at once. */
-typedef void team_step(const void *work, size_t task, size_t thread);
+typedef void team_step(const void *work, size_t task);
 
 /* Set `threads`, and zero the rest. */
 struct team {

@@ -1,5 +1,3 @@
-#define LANES 8
-#define TILE_ROWS 4
 #include "bench/worker/forward/ops_body.h"
 #include "kernels/cpu.h"
 

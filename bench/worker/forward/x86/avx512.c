@@ -1,5 +1,3 @@
-#define LANES 16
-#define TILE_ROWS 8
 #include "bench/worker/forward/ops_body.h"
 #include "kernels/cpu.h"
 
