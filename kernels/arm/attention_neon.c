@@ -9,7 +9,7 @@ enum { TILE_ROWS = 4, BAND_VECTORS = 4 };
 
 INLINE vf32 larger(vf32 a, vf32 b)
 {
-    return (vf32)vmaxnmq_f32((float32x4_t)a, (float32x4_t)b);
+    return (vf32)vmaxq_f32((float32x4_t)a, (float32x4_t)b);
 }
 
 INLINE vi32 load_i8(const uint8_t *from)

@@ -22,6 +22,7 @@ void qb_attention_work(const struct qb_attention_schedule *schedule, void *scrat
     const struct qb_shares shares = shares_of(schedule, scratch);
     uint8_t *memory = (uint8_t *)scratch + schedule->threads_at + share * schedule->thread_bytes;
     struct qb_piece taken;
+    qb_task_prepare(schedule, memory);
     for (size_t visited = 0; qb_shares_take(&shares, share, &visited, &taken);)
         for (size_t i = 0; i < taken.strips; i++)
             qb_task_run(schedule, taken.first_strip + i, memory,

@@ -4,16 +4,16 @@
 
 #include "kernels/attention/attention.h"
 
-enum { QB_MAX_PIECES = 32 };
-
 /* What one piece of the columns gives one query, as band.h has it. */
 struct qb_partial {
-    float peak, total, y[];
+    float peak, total;
+    const float *y;
 };
 
+/* In the scratch memory, each is followed by its y. */
 static inline size_t qb_partial_bytes(const struct qb_attention_job *job)
 {
-    return sizeof(struct qb_partial) + job->v.width * sizeof(float);
+    return sizeof(struct qb_partial) + qb_round_up(job->v.width, 4) * sizeof(float);
 }
 
 /* Writes a row of y from its `count` partial results, and its head's sink. */

@@ -7,12 +7,11 @@
 #include "kernels/shares.h"
 
 enum {
-    WIDE_QUERIES = 16, /* from this many, decoding a block once pays */
-    DIRECT_COLUMNS = 32,
+    WIDE_QUERIES = 12, /* from this many, decoding a block once pays */
     /* A task's queries and sums stay in L2, beside this block of its heads and the next. */
-    STATE_BYTES = 192 << 10,
-    BLOCK_BYTES = 128 << 10,
-    TASKS_FOR_A_THREAD = 4,
+    STATE_BYTES = 256 << 10,
+    BLOCK_BYTES = 144 << 10,
+    MOST_PIECES = 32,
 };
 
 extern const struct qb_attention_kernels qb_attention_portable, qb_attention_avx2,
@@ -113,15 +112,31 @@ static size_t clamp(size_t value, size_t least, size_t most)
     return qb_max(qb_min(value, most), least);
 }
 
-/* Pieces decide the order of the sums, so they go by the shape alone. There are as many as would
- * busy a large machine, if each is long enough to be worth its start and its merging. The more
- * queries, the fewer pieces, which bounds the partial results. */
+static size_t column_bytes(const struct qb_attention_job *job)
+{
+    return qb_row_bytes(&job->k) + qb_row_bytes(&job->v);
+}
+
+/* Few queries wait for memory, which is fastest if a block has room for all heads. */
+static size_t count_columns(const struct qb_attention_schedule *s)
+{
+    const bool fits = s->groups * column_bytes(&s->job) * QB_MAX_COLUMNS <= BLOCK_BYTES;
+    return fits || s->queries > QB_MAX_BAND_LANES ? QB_MAX_COLUMNS : QB_MAX_COLUMNS / 2;
+}
+
+/* Pieces decide the order of the sums, so they go by the shape alone. Each costs a start and a
+ * merging, so they are short only while the tasks would not busy a small machine, and they stop at
+ * what busies a large one. The more queries, the fewer pieces, which bounds the partial results. */
 static size_t count_pieces(const struct qb_attention_schedule *s)
 {
-    const size_t tasks = s->is_wide ? 32 : 128, least_columns = s->is_wide ? 512 : 128;
-    const size_t others =
-        s->job.q.streams * s->groups * qb_divide_up(s->queries, QB_MAX_BAND_LANES);
-    return clamp(qb_min(tasks / others, QB_MAX_PIECES), 1, s->job.depth / least_columns);
+    const size_t few = s->is_wide ? 8 : 16, enough = s->is_wide ? 64 : 128,
+                 shortest = s->is_wide ? 512 : 128;
+    size_t tasks = s->job.q.streams * s->groups * qb_divide_up(s->queries, QB_MAX_BAND_LANES);
+    size_t pieces = 1;
+    for (; pieces < MOST_PIECES && 2 * tasks <= enough; pieces *= 2, tasks *= 2)
+        if (s->job.depth / (2 * pieces) < (tasks < few ? shortest : 4 * shortest))
+            break;
+    return pieces;
 }
 
 /* A cache keeps a position's heads together, so a task takes many through each block. */
@@ -129,7 +144,7 @@ static void cut_groups(struct qb_attention_schedule *s)
 {
     const struct qb_attention_job *job = &s->job;
     const size_t band_bytes = qb_band_bytes(s), most_bands = qb_max(STATE_BYTES / band_bytes, 1);
-    const size_t block_bytes = s->block_columns * (qb_row_bytes(&job->k) + qb_row_bytes(&job->v));
+    const size_t block_bytes = s->block_columns * column_bytes(job);
     const bool shares_mask = !job->mask.data || job->mask.heads == 1;
     const size_t most_groups =
         shares_mask ? qb_min(most_bands / s->bands, BLOCK_BYTES / block_bytes) : 1;
@@ -138,7 +153,7 @@ static void cut_groups(struct qb_attention_schedule *s)
     s->chunks = s->is_wide ? qb_divide_up(s->bands, most_bands) : 1;
     if (s->threads == 1)
         return;
-    const size_t tasks = s->threads * TASKS_FOR_A_THREAD, others = job->q.streams * s->pieces;
+    const size_t tasks = s->threads * (s->is_wide ? 4 : 2), others = job->q.streams * s->pieces;
     s->spans = clamp(qb_divide_up(tasks, others * s->chunks), s->spans, s->groups);
     if (s->is_wide)
         s->chunks = clamp(qb_divide_up(tasks, others * s->spans), s->chunks, s->bands);
@@ -169,7 +184,7 @@ bool qb_attention_schedule(struct qb_attention_schedule *schedule,
     s.queries = job->q.rows * s.group_size;
     s.is_wide = s.queries >= WIDE_QUERIES || qb_min(job->k.width, job->v.width) < QB_RUN;
     s.bands = qb_divide_up(s.queries, qb_band_queries(&s));
-    s.block_columns = s.is_wide ? QB_MAX_COLUMNS : DIRECT_COLUMNS;
+    s.block_columns = count_columns(&s);
     s.pieces = count_pieces(&s);
     cut_groups(&s);
     lay_out_scratch(&s);

@@ -8,12 +8,14 @@
 #include "kernels/shares.h"
 #include "kernels/transpose.h"
 
+enum { TOKENS_AHEAD = 2 };
+
 struct range {
     size_t first, end;
 };
 
 /* The parts of a task's working memory. */
-enum part { BANDS, STAGE, DECODED_K, DECODED_V, VIEWERS, PARTIAL, PART_COUNT };
+enum part { BANDS, STATES, SCORES, STAGE, DECODED, VIEWERS, PART_COUNT };
 
 struct task {
     const struct qb_attention_schedule *schedule;
@@ -54,29 +56,33 @@ static size_t band_step(const struct qb_attention_schedule *schedule)
     return schedule->is_wide ? schedule->kernels->lanes : 1;
 }
 
-/* A band is followed by its y, then its q. */
+/* Its y, then its q. */
 size_t qb_band_bytes(const struct qb_attention_schedule *schedule)
 {
     const size_t step = band_step(schedule);
     const size_t lanes =
         step * qb_divide_up(qb_divide_up(schedule->queries, step), schedule->bands);
-    return sizeof(struct qb_band) +
-           lanes * (padded(schedule->job.k.width) + padded(schedule->job.v.width)) * sizeof(float);
+    return lanes * (padded(schedule->job.k.width) + padded(schedule->job.v.width)) * sizeof(float);
+}
+
+static size_t score_bytes(const struct qb_attention_schedule *schedule)
+{
+    return schedule->block_columns * qb_band_queries(schedule) * sizeof(float);
 }
 
 static void lay_out(const struct qb_attention_schedule *schedule, size_t starts[PART_COUNT + 1])
 {
     const struct qb_attention_job *job = &schedule->job;
     const size_t bands = qb_divide_up(schedule->bands, schedule->chunks);
-    const size_t decoded = schedule->is_wide ? schedule->block_columns * sizeof(float) : 0;
+    const size_t groups = qb_divide_up(schedule->groups, schedule->spans);
     const size_t bytes[PART_COUNT] = {
-        [BANDS] = qb_divide_up(schedule->groups, schedule->spans) * bands * qb_band_bytes(schedule),
+        [BANDS] = groups * bands * sizeof(struct qb_band),
+        [STATES] = groups * bands * qb_band_bytes(schedule),
+        [SCORES] = bands * score_bytes(schedule),
         [STAGE] =
             qb_band_queries(schedule) * padded(qb_max(job->k.width, job->v.width)) * sizeof(float),
-        [DECODED_K] = decoded * padded(job->k.width),
-        [DECODED_V] = decoded * padded(job->v.width),
+        [DECODED] = qb_decoded_floats(job->k.width) * sizeof(float),
         [VIEWERS] = bands * qb_band_queries(schedule) * sizeof(struct qb_viewer),
-        [PARTIAL] = qb_partial_bytes(job),
     };
     starts[0] = 0;
     for (size_t part = 0; part < PART_COUNT; part++)
@@ -92,8 +98,8 @@ size_t qb_task_bytes(const struct qb_attention_schedule *schedule)
 
 static struct qb_band *band_at(const struct task *task, size_t group, size_t index)
 {
-    const size_t place = (group - task->groups.first) * task->bands + index;
-    return (struct qb_band *)(task->parts[BANDS] + place * task->band_bytes);
+    return (struct qb_band *)task->parts[BANDS] + (group - task->groups.first) * task->bands +
+           index;
 }
 
 /* The queries of a part of `all`, where each part has whole steps of a band. */
@@ -107,20 +113,36 @@ static struct range queries_of(const struct qb_attention_schedule *schedule, str
 
 /* ---- Queries in ---- */
 
-static size_t token_of(const struct task *task, size_t query)
+/* Where a query is in q and y. */
+struct place {
+    size_t token, head;
+};
+
+static struct place place_of(const struct task *task, size_t group, size_t query)
 {
-    return query / task->schedule->group_size;
+    const size_t size = task->schedule->group_size;
+    return (struct place){query / size, group * size + query % size};
 }
 
-static size_t head_of(const struct task *task, size_t group, size_t query)
+/* That of the next query. A division for each would show in a short context. */
+static struct place next_place(const struct task *task, size_t group, struct place place)
 {
-    return group * task->schedule->group_size + query % task->schedule->group_size;
+    const size_t size = task->schedule->group_size;
+    return place.head + 1 < (group + 1) * size ? (struct place){place.token, place.head + 1}
+                                               : (struct place){place.token + 1, group * size};
 }
 
 static const uint8_t *row_of(const struct qb_heads *heads, size_t stream, size_t head, size_t row)
 {
     return (const uint8_t *)heads->data + stream * heads->stream_stride +
            head * heads->head_stride + row * heads->row_stride;
+}
+
+/* The tokens of a head are too far apart in q and y for the CPU to follow. */
+static void prefetch_row(uintptr_t row, size_t floats)
+{
+    for (size_t i = 0; i < floats * sizeof(float); i += QB_CACHE_LINE)
+        __builtin_prefetch((const void *)(row + i)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* Where a band keeps the values of a row that come after its whole runs. */
@@ -139,11 +161,11 @@ static float slope_of(const struct qb_attention_job *job, size_t head)
 }
 
 /* Copies a query as the micro-kernels take it, and returns its gain. */
-static float stage_query(const struct task *task, size_t group, size_t query, float *staged)
+static float stage_query(const struct task *task, struct place place, float *staged)
 {
     const struct qb_attention_job *job = task->job;
-    const uint8_t *row =
-        row_of(&job->q, task->stream, head_of(task, group, query), token_of(task, query));
+    const uint8_t *row = row_of(&job->q, task->stream, place.head, place.token);
+    prefetch_row((uintptr_t)row + TOKENS_AHEAD * job->q.row_stride, job->q.width);
     const size_t width = job->q.width, tail = width % QB_RUN, whole = width - tail;
     memcpy(staged, row, whole * sizeof(float));
     if (tail) {
@@ -158,22 +180,28 @@ static float stage_query(const struct task *task, size_t group, size_t query, fl
                : gain;
 }
 
-static void start_band(const struct task *task, size_t group, struct range queries,
-                       struct qb_band *band)
+static void start_band(const struct task *task, size_t group, size_t index)
 {
     const struct qb_attention_schedule *schedule = task->schedule;
+    const struct range queries =
+        queries_of(schedule, task->queries, task->bands, (struct range){index, index + 1});
+    struct qb_band *band = band_at(task, group, index);
     const size_t count = length_of(queries), rows = qb_round_up(count, band_step(schedule));
     const size_t stride = padded(task->job->k.width), sums = rows * padded(task->job->v.width);
     band->first = queries.first;
     band->queries = count;
     band->lanes = rows == 3 ? 4 : rows;
-    band->y = memset(band + 1, 0, sums * sizeof(float));
+    band->scores = task->parts[SCORES] + index * score_bytes(schedule);
+    band->y = memset(task->parts[STATES] +
+                         (size_t)(band - band_at(task, task->groups.first, 0)) * task->band_bytes,
+                     0, sums * sizeof(float));
     band->q = band->y + sums;
 
     float *stage = (float *)task->parts[STAGE];
-    for (size_t i = 0; i < count; i++) {
-        band->gains[i] = stage_query(task, group, queries.first + i, stage + i * stride);
-        band->slopes[i] = slope_of(task->job, head_of(task, group, queries.first + i)) * QB_LOG2_E;
+    struct place place = place_of(task, group, queries.first);
+    for (size_t i = 0; i < count; i++, place = next_place(task, group, place)) {
+        band->gains[i] = stage_query(task, place, stage + i * stride);
+        band->slopes[i] = slope_of(task->job, place.head) * QB_LOG2_E;
     }
     memset(stage + count * stride, 0, (rows - count) * stride * sizeof(float));
     for (size_t i = 0; i < qb_max(band->lanes, schedule->kernels->lanes); i++) {
@@ -192,22 +220,23 @@ static void start_band(const struct task *task, size_t group, struct range queri
 
 /* ---- Through the columns ---- */
 
-static struct qb_window open_window(const struct task *task)
+static struct qb_window open_window(const struct task *task, struct range columns)
 {
     const struct qb_attention_job *job = task->job;
     const struct qb_heads *mask = &job->mask;
-    const size_t sharing = mask->data && mask->heads > 1 ? 1 : task->schedule->group_size;
+    const bool is_shared = !mask->data || mask->heads == 1;
+    const size_t sharing = is_shared ? task->schedule->group_size : 1;
+    const size_t stream = mask->data ? task->stream % mask->streams : 0;
     const size_t first = task->queries.first / sharing,
                  end = qb_divide_up(task->queries.end, sharing);
     struct qb_viewer *viewers = (struct qb_viewer *)task->parts[VIEWERS];
     for (size_t i = first; i < end; i++) {
-        const size_t token = token_of(task, i * sharing);
-        const size_t head = head_of(task, task->groups.first, i * sharing);
-        viewers[i - first] = (struct qb_viewer){
-            .mask = mask->data
-                        ? row_of(mask, task->stream % mask->streams, head % mask->heads, token)
-                        : NULL,
-            .end = job->is_causal ? job->depth - job->q.rows + token + 1 : job->depth};
+        const size_t token = is_shared ? i : i / task->schedule->group_size;
+        const size_t head =
+            is_shared ? 0 : place_of(task, task->groups.first, i).head % mask->heads;
+        qb_viewer_open(&viewers[i - first], mask->data ? row_of(mask, stream, head, token) : NULL,
+                       columns.first, columns.end);
+        viewers[i - first].end = job->is_causal ? job->depth - job->q.rows + token + 1 : job->depth;
     }
     return (struct qb_window){
         job,     job->row_lists ? job->row_lists + task->stream * job->depth : NULL,
@@ -215,52 +244,84 @@ static struct qb_window open_window(const struct task *task)
         sharing, .first_viewer = first};
 }
 
-/* Points `cells` at a group's head, and at its share of the block from row `ahead`. Where the task
- * has whole rows of the cache, its groups fetch that block between them in the order of addresses,
- * which memory serves fastest. */
-static void aim(const struct task *task, const struct qb_heads *cache, size_t group, size_t ahead,
-                struct qb_cells *cells)
+/* The keys, or the values, as a task reads them. */
+struct reader {
+    const uint8_t *stream;
+    size_t row_stride, head_stride;
+    uint32_t groups_for_a_head;
+    size_t share_bytes; /* between what two groups prefetch, or 0 if that is their own heads */
+    struct qb_cells cells;
+};
+
+/* Keys are read column by column, and values `by_runs`. */
+static struct reader open_reader(const struct task *task, const struct qb_heads *cache,
+                                 const size_t *offsets, bool by_runs)
 {
-    const struct qb_attention_schedule *schedule = task->schedule;
-    const size_t stream = task->stream * cache->streams / task->job->q.streams;
-    cells->head = row_of(cache, stream, group * cache->heads / schedule->groups, 0);
-    const size_t groups = length_of(task->groups), place = group - task->groups.first;
-    const bool is_dense = cache->head_stride == cells->row_bytes && cache->heads == groups &&
-                          cache->row_stride == groups * cells->row_bytes;
-    const size_t skipped = is_dense ? place * (schedule->block_columns - 1) * cells->row_bytes : 0;
-    cells->ahead = (uintptr_t)cells->head + ahead * cache->row_stride + skipped;
-    cells->ahead_stride = is_dense ? cells->row_bytes : cache->row_stride;
+    const struct qb_type *type = qb_type_by_id(cache->type);
+    const size_t groups = length_of(task->groups), pairs = task->schedule->block_columns / 2;
+    const size_t row_bytes = qb_type_bytes(type, cache->width),
+                 run_bytes = qb_type_bytes(type, QB_RUN);
+    struct reader reader = {
+        row_of(cache, task->stream * cache->streams / task->job->q.streams, 0, 0),
+        cache->row_stride,
+        cache->head_stride,
+        (uint32_t)(task->schedule->groups / cache->heads),
+        .cells = {cache->type, cache->width, .offsets = offsets,
+                  .decoded = (float *)task->parts[DECODED],
+                  .ahead = {.to_partner = cache->row_stride,
+                            .pair_stride = 2 * cache->row_stride,
+                            .run_stride = run_bytes}},
+    };
+    /* If the task reads whole rows of the cache, its groups fetch the next block between them in
+     * the order of addresses, which memory serves fastest. */
+    if (reader.groups_for_a_head == 1 && cache->row_stride == groups * row_bytes &&
+        (groups == 1 || cache->head_stride == row_bytes)) {
+        reader.share_bytes = pairs * row_bytes;
+        reader.cells.ahead.to_partner = pairs * cache->row_stride;
+        reader.cells.ahead.pair_stride = by_runs ? run_bytes : row_bytes;
+        reader.cells.ahead.run_stride = by_runs ? pairs * run_bytes : run_bytes;
+    }
+    return reader;
+}
+
+/* A group's cells of the window's block. They prefetch its share of the block from row `next`. */
+static const struct qb_cells *read_group(const struct task *task, struct reader *reader,
+                                         const struct qb_window *window, size_t group, size_t next)
+{
+    const size_t head_at = (uint32_t)group / reader->groups_for_a_head * reader->head_stride;
+    const size_t share_at = reader->share_bytes
+                                ? task->groups.first * reader->head_stride +
+                                      (group - task->groups.first) * reader->share_bytes
+                                : head_at;
+    struct qb_cells *cells = &reader->cells;
+    cells->columns = qb_round_up(window->count, QB_COLUMN_STEP);
+    cells->head = reader->stream + head_at + window->origin * reader->row_stride;
+    cells->ahead.at = (uintptr_t)reader->stream + next * reader->row_stride + share_at;
+    return cells;
 }
 
 /* Returns whether some query had to ignore a column of the block. */
-static bool attend_block(const struct task *task, const struct qb_window *window, size_t group,
-                         struct qb_block *block)
+static bool attend_block(const struct task *task, const struct qb_window *window,
+                         struct qb_band *bands, const struct qb_cells *keys,
+                         const struct qb_cells *values)
 {
     const struct qb_attention_kernels *kernels = task->schedule->kernels;
-    const bool is_wide = task->schedule->is_wide;
-    uint16_t halves[QB_MAX_COLUMNS * QB_MAX_BAND_LANES];
+    const struct qb_band_steps *steps = task->schedule->is_wide ? &kernels->wide : &kernels->direct;
+    uint16_t mask[QB_MAX_COLUMNS * QB_MAX_BAND_LANES];
     bool was_masked = false;
-    block->columns = qb_round_up(window->count, QB_COLUMN_STEP);
-    if (is_wide)
-        kernels->decode(block);
-    block->prefetches = true;
-    for (size_t i = 0; i < task->bands; i++) {
-        struct qb_band *band = band_at(task, group, i);
-        qb_window_show(window, band, halves, block);
-        if (block->columns == 0)
+    for (size_t i = 0; i < task->bands; i++)
+        qb_window_show(window, &bands[i]);
+    steps->score(bands, task->bands, keys);
+    for (struct qb_band *band = bands; band < bands + task->bands; band++) {
+        if (band->columns == 0)
             continue;
-        (is_wide ? kernels->wide : kernels->direct)(band, block);
-        was_masked |= block->mask != NULL;
-        block->prefetches = false;
+        if (band->is_masked)
+            qb_window_write_mask(window, band, mask);
+        kernels->weigh(band, mask, task->job->soft_cap * QB_LOG2_E);
+        was_masked |= band->is_masked;
     }
-    block->mask = NULL;
+    steps->sum(bands, task->bands, values);
     return was_masked;
-}
-
-static struct qb_cells cells_of(const struct qb_heads *cache, const size_t *offsets, void *decoded)
-{
-    return (struct qb_cells){cache->type, cache->width, qb_row_bytes(cache), .offsets = offsets,
-                             .decoded = decoded};
 }
 
 /* Returns as attend_block() does, for any block. */
@@ -270,68 +331,78 @@ static bool attend_piece(const struct task *task)
     const size_t columns = task->schedule->block_columns;
     const struct range blocks =
         share_of(qb_divide_up(job->depth, columns), task->schedule->pieces, task->piece);
-    struct qb_window window = open_window(task);
-    struct qb_block block = {.k = cells_of(&job->k, window.k_offsets, task->parts[DECODED_K]),
-                             .v = cells_of(&job->v, window.v_offsets, task->parts[DECODED_V]),
-                             .cap = job->soft_cap * QB_LOG2_E};
+    struct qb_window window = open_window(
+        task, (struct range){blocks.first * columns, qb_min(blocks.end * columns, job->depth)});
+    struct reader keys = open_reader(task, &job->k, window.k_offsets, false);
+    struct reader values = open_reader(task, &job->v, window.v_offsets, true);
     bool was_masked = false;
     for (size_t first = blocks.first * columns; first < blocks.end * columns; first += columns) {
         if (!qb_window_move(&window, first, qb_min(columns, job->depth - first)))
             continue;
-        const size_t ahead = qb_window_next_row(&window, columns);
-        for (size_t group = task->groups.first; group < task->groups.end; group++) {
-            aim(task, &job->k, group, ahead, &block.k);
-            aim(task, &job->v, group, ahead, &block.v);
-            was_masked |= attend_block(task, &window, group, &block);
-        }
+        const size_t next = qb_window_next_row(&window, columns);
+        for (size_t group = task->groups.first; group < task->groups.end; group++)
+            was_masked |= attend_block(task, &window, band_at(task, group, 0),
+                                       read_group(task, &keys, &window, group, next),
+                                       read_group(task, &values, &window, group, next));
     }
     return was_masked;
 }
 
 /* ---- Results out ---- */
 
-static size_t result_row(const struct task *task, size_t group, size_t query)
+static size_t result_row(const struct task *task, struct place place)
 {
     const struct qb_heads *q = &task->job->q;
-    return (task->stream * q->rows + token_of(task, query)) * q->heads +
-           head_of(task, group, query);
+    return (task->stream * q->rows + place.token) * q->heads + place.head;
 }
 
 static struct qb_partial *partial_of(const struct task *task, size_t row)
 {
-    if (!qb_attention_merges(task->schedule))
-        return (struct qb_partial *)task->parts[PARTIAL];
-    const size_t place = row * task->schedule->pieces + task->piece;
-    return (struct qb_partial *)(task->partials + place * qb_partial_bytes(task->job));
+    const size_t index = row * task->schedule->pieces + task->piece;
+    return (struct qb_partial *)(task->partials + index * qb_partial_bytes(task->job));
+}
+
+static void finish_query(const struct task *task, size_t row, struct qb_partial partial)
+{
+    const struct qb_attention_job *job = task->job;
+    if (qb_attention_merges(task->schedule)) {
+        struct qb_partial *kept = partial_of(task, row);
+        partial.y = memcpy(kept + 1, partial.y, job->v.width * sizeof(float));
+        *kept = partial;
+    } else {
+        prefetch_row((uintptr_t)job->y +
+                         (row + TOKENS_AHEAD * job->q.heads) * job->v.width * sizeof(float),
+                     job->v.width);
+        qb_partials_merge(job, &partial, 1, row);
+    }
 }
 
 static void finish_band(const struct task *task, size_t group, const struct qb_band *band)
 {
     const size_t width = task->job->v.width, tail = width % QB_RUN, stride = padded(width);
-    const float *sums = band->y;
+    float *sums = band->y;
     if (task->schedule->is_wide) {
-        qb_transpose((const uint8_t *)sums, band->lanes * sizeof(float), task->parts[STAGE],
+        sums = (float *)task->parts[STAGE];
+        qb_transpose((const uint8_t *)band->y, band->lanes * sizeof(float), (uint8_t *)sums,
                      stride * sizeof(float), width, band->lanes, sizeof(float));
-        sums = (const float *)task->parts[STAGE];
     }
+    struct place place = place_of(task, group, band->first);
     for (size_t i = 0; i < band->queries; i++, sums += stride) {
-        const size_t row = result_row(task, group, band->first + i);
-        struct qb_partial *partial = partial_of(task, row);
-        partial->peak = band->peaks[i];
-        partial->total = band->totals[i];
+        float total = band->totals[i];
         for (size_t lane = i + band->lanes; lane < task->schedule->kernels->lanes;
              lane += band->lanes)
-            partial->total += band->totals[lane];
-        memcpy(partial->y, sums, (width - tail) * sizeof(float));
-        memcpy(partial->y + width - tail, sums + tail_at(task, width), tail * sizeof(float));
-        if (!qb_attention_merges(task->schedule))
-            qb_partials_merge(task->job, partial, 1, row);
+            total += band->totals[lane];
+        if (tail)
+            memmove(sums + width - tail, sums + tail_at(task, width), tail * sizeof(float));
+        finish_query(task, result_row(task, place),
+                     (struct qb_partial){band->peaks[i], total, sums});
+        place = next_place(task, group, place);
     }
 }
 
 static bool is_finite(const struct task *task, size_t group, size_t query)
 {
-    const size_t row = result_row(task, group, query), width = task->job->v.width;
+    const size_t row = result_row(task, place_of(task, group, query)), width = task->job->v.width;
     const float *y =
         qb_attention_merges(task->schedule) ? partial_of(task, row)->y : task->job->y + row * width;
     int spoiled = 0;
@@ -341,20 +412,22 @@ static bool is_finite(const struct task *task, size_t group, size_t query)
     return !spoiled;
 }
 
-/* Returns as attend_piece() does. */
+/* Returns whether a hidden column may have spoiled a result. It would spoil a whole band. */
 static bool run(const struct task *task)
 {
     for (size_t group = task->groups.first; group < task->groups.end; group++)
         for (size_t i = 0; i < task->bands; i++)
-            start_band(
-                task, group,
-                queries_of(task->schedule, task->queries, task->bands, (struct range){i, i + 1}),
-                band_at(task, group, i));
+            start_band(task, group, i);
     const bool was_masked = attend_piece(task);
-    for (size_t group = task->groups.first; group < task->groups.end; group++)
-        for (size_t i = 0; i < task->bands; i++)
-            finish_band(task, group, band_at(task, group, i));
-    return was_masked;
+    bool is_spoiled = false;
+    for (size_t group = task->groups.first; group < task->groups.end; group++) {
+        for (size_t i = 0; i < task->bands; i++) {
+            const struct qb_band *band = band_at(task, group, i);
+            finish_band(task, group, band);
+            is_spoiled |= was_masked && !is_finite(task, group, band->first);
+        }
+    }
+    return is_spoiled;
 }
 
 /* A column that only some queries see has a weight of 0 for the others, and 0 * NaN is NaN. Alone,
@@ -373,18 +446,26 @@ static void repeat_spoiled_queries(const struct task *task)
     }
 }
 
+void qb_task_prepare(const struct qb_attention_schedule *schedule, void *memory)
+{
+    size_t starts[PART_COUNT + 1];
+    lay_out(schedule, starts);
+    memset((uint8_t *)memory + starts[VIEWERS], 0, starts[VIEWERS + 1] - starts[VIEWERS]);
+}
+
 void qb_task_run(const struct qb_attention_schedule *schedule, size_t index, void *memory,
                  void *partials)
 {
-    const size_t chunk = index / schedule->pieces % schedule->chunks;
-    const size_t span = index / schedule->pieces / schedule->chunks;
+    const size_t span = index % schedule->spans, piece = index / schedule->spans;
+    /* Under a causal mask, the last chunk is the longest, so it goes first. */
+    const size_t chunk = schedule->chunks - 1 - piece / schedule->pieces % schedule->chunks;
     const struct range bands = share_of(schedule->bands, schedule->chunks, chunk);
     struct task task = {
         .schedule = schedule,
         .job = &schedule->job,
-        .stream = span / schedule->spans,
-        .piece = index % schedule->pieces,
-        .groups = share_of(schedule->groups, schedule->spans, span % schedule->spans),
+        .stream = piece / schedule->pieces / schedule->chunks,
+        .piece = piece % schedule->pieces,
+        .groups = share_of(schedule->groups, schedule->spans, span),
         .queries =
             queries_of(schedule, (struct range){0, schedule->queries}, schedule->bands, bands),
         .bands = length_of(bands),

@@ -27,8 +27,11 @@ static inline size_t qb_task_count(const struct qb_attention_schedule *schedule)
     return schedule->job.q.streams * schedule->spans * schedule->chunks * schedule->pieces;
 }
 
+/* Readies a thread's working memory for its first task. */
+void qb_task_prepare(const struct qb_attention_schedule *schedule, void *memory);
+
 /* Writes the task's rows of y, or, if the schedule merges, its `partials`: [row of y][piece].
- * Neighbouring tasks have neighbouring pieces. */
+ * Neighbouring tasks share their part of the mask, or else have neighbouring pieces. */
 void qb_task_run(const struct qb_attention_schedule *schedule, size_t index, void *memory,
                  void *partials);
 

@@ -6,6 +6,7 @@
 
 #define OWN_CELL_LOADS
 #define OWN_LARGER
+#define OWN_PRODUCTS
 #define INTEGER_SCORES
 #include "kernels/attention/simd/cells.h"
 
@@ -25,14 +26,28 @@ INLINE vi32 load_i8(const uint8_t *from)
                                               : load_16_bytes(from));
 }
 
+/* Straight from memory, the conversion needs no shuffle. The codes that it takes along are unused.
+ */
 INLINE vf32 broadcast_f16(const uint8_t *from)
 {
-    int16_t half;
-    memcpy(&half, from, sizeof half);
-#if LANES == 8
-    return _mm256_cvtph_ps(_mm_set1_epi16(half));
+    return MM(broadcastss_ps)(_mm256_castps256_ps128(_mm256_cvtph_ps(load_16_bytes(from))));
+}
+
+INLINE vf32 add_product(vf32 a, vf32 b, vf32 sum)
+{
+    IN_PLACE(sum, "vfmadd231ps %2, %1, %0", a, b, multiply_add(a, b, sum));
+    return sum;
+}
+
+INLINE vf32 add_lone_word(vf32 w, const uint8_t *x, size_t i, vf32 sum)
+{
+#if LANES == 16 && !defined(QB_EMULATED)
+    __asm__ volatile("vfmadd231ps %2%{1to16%}, %1, %0"
+                     : "+v"(sum)
+                     : "v"(w), "m"(((const float *)x)[i]));
+    return sum;
 #else
-    return _mm512_cvtph_ps(_mm256_set1_epi16(half));
+    return multiply_add_word(w, x, i, sum);
 #endif
 }
 

@@ -13,4 +13,4 @@ gate-demo: $(BUILD)/tests/gate-demo ## show what the gate catches that looser ch
 
 run-gate-test run-declared-test: $(BUILD)/tests/gate-demo
 $(BUILD)/tests/attention_gate_test $(BUILD)/tests/declared_test $(BUILD)/tests/diagnosis_test: $(FAULTS)
-$(BUILD)/tests/kernels_test $(BUILD)/tests/tuning_test: $(NATIVE_BACKEND)
+$(BUILD)/tests/attention_test $(BUILD)/tests/kernels_test $(BUILD)/tests/tuning_test: $(NATIVE_BACKEND)

@@ -39,14 +39,15 @@ INLINE size_t run_bytes(uint32_t type)
                              : QB_RUN * float_bytes(type);
 }
 
-/* Where the run that would start at value `first` lies in a row of at least one run. */
-INLINE size_t run_offset(uint32_t type, size_t first, size_t width)
+/* Where a direct band's run lies in a row of at least one run. */
+INLINE size_t run_offset(uint32_t type, size_t run, size_t width)
 {
-    return is_packed(type) ? first / QB_RUN * run_bytes(type)
-                           : qb_min(first, width - QB_RUN) * float_bytes(type);
+    return is_packed(type) ? run * run_bytes(type)
+                           : qb_min(run * QB_RUN, width - QB_RUN) * float_bytes(type);
 }
 
-/* A tier may define these two, and OWN_CELL_LOADS. */
+/* LANES signed bytes, and a packed run's scale in every lane. A tier may define them, and
+ * OWN_CELL_LOADS. */
 INLINE vi32 load_i8(const uint8_t *from);
 INLINE vf32 broadcast_f16(const uint8_t *from);
 
@@ -64,6 +65,25 @@ INLINE vf32 broadcast_f16(const uint8_t *from)
     memcpy(&half, from, sizeof half);
     const vu16 halves = half + (vu16){0};
     return load_f16((const uint8_t *)&halves);
+}
+#endif
+
+/* multiply_add() for a tile's sum, and multiply_add_word() for a word that has hardly another use.
+ * A tier may define them, and OWN_PRODUCTS. */
+INLINE vf32 add_product(vf32 a, vf32 b, vf32 sum);
+INLINE vf32 add_lone_word(vf32 w, const uint8_t *x, size_t i, vf32 sum);
+
+#ifndef OWN_PRODUCTS
+INLINE vf32 add_product(vf32 a, vf32 b, vf32 sum)
+{
+    sum = multiply_add(a, b, sum);
+    RENEW(sum);
+    return sum;
+}
+
+INLINE vf32 add_lone_word(vf32 w, const uint8_t *x, size_t i, vf32 sum)
+{
+    return multiply_add_word(w, x, i, sum);
 }
 #endif
 
@@ -107,10 +127,21 @@ INLINE size_t query_bytes(uint32_t type)
     return sizeof(float);
 }
 
-INLINE void prefetch_rows(const struct qb_cells *cells, size_t first, size_t end)
+/* Moves the prefetching on to a run of an even column. */
+INLINE struct qb_ahead ahead_of(struct qb_ahead ahead, size_t column, size_t run)
 {
-    for (size_t c = first; c < end; c++)
-        prefetch_far(cells->ahead + c * cells->ahead_stride, cells->row_bytes);
+    ahead.at += column / 2 * ahead.pair_stride + run * ahead.run_stride;
+    return ahead;
+}
+
+/* An even count of columns, of which the next call does the next. */
+INLINE void fetch_columns(struct qb_ahead *ahead, size_t columns, size_t bytes)
+{
+    UNROLL
+    for (size_t c = 0; c < columns; c += 2, ahead->at += ahead->pair_stride) {
+        prefetch_far(ahead->at, bytes);
+        prefetch_far(ahead->at + ahead->to_partner, bytes);
+    }
 }
 
 #endif

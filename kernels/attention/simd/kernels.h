@@ -4,6 +4,7 @@
 #define QB_KERNELS_ATTENTION_SIMD_KERNELS_H
 
 #include "kernels/attention/simd/direct.h"
+#include "kernels/attention/simd/softmax.h"
 #include "kernels/attention/simd/wide.h"
 
 #ifdef INTEGER_SCORES
@@ -17,6 +18,7 @@ static float round_query(void *row, size_t width)
         sizes = larger((vf32)((vu32)values & 0x7FFFFFFFU), sizes);
         spoiled += values * 0;
     }
+    sizes = (vf32)choose(spoiled == 0, (vu32)sizes, (vu32)splat(INFINITY));
     const float largest = largest_by_period(sizes, 1)[0];
     const float inverse = largest > 0x1p-111F ? INT16_MAX / largest : 0;
     for (size_t i = 0; i < width; i += LANES) {
@@ -25,19 +27,19 @@ static float round_query(void *row, size_t width)
         store_u16(bytes + i * sizeof(int16_t),
                   (vu32)multiply_add(values, splat(inverse), splat(0x1.8p23F)));
     }
-    float scale = inverse > 0 ? 1 / inverse : 0;
-    for (size_t i = 0; i < LANES; i++)
-        scale += spoiled[i];
-    return scale;
+    return largest == INFINITY ? NAN : inverse > 0 ? 1 / inverse : 0;
 }
 #define ROUND_QUERY round_query
 #else
 #define ROUND_QUERY NULL
 #endif
 
-#define ATTENTION_KERNELS(name)                                                          \
-    {                                                                                    \
-        name, LANES, BAND_VECTORS, ROUND_QUERY, attend_direct, decode_block, attend_wide \
+#define ATTENTION_KERNELS(name)                                                         \
+    {                                                                                   \
+        name, LANES, BAND_VECTORS, ROUND_QUERY, weigh_band, {score_direct, sum_direct}, \
+        {                                                                               \
+            score_wide, sum_wide                                                        \
+        }                                                                               \
     }
 
 #endif

@@ -18,7 +18,8 @@ INLINE vf32 splat(float value)
     return value - (vf32){0};
 }
 
-/* The larger of each pair of lanes, or either if one is NaN. A tier may define OWN_LARGER. */
+/* The larger of each pair of lanes, which is NaN where b is, and may be where a is. A tier may
+ * define OWN_LARGER. */
 INLINE vf32 larger(vf32 a, vf32 b);
 
 #ifndef OWN_LARGER
