@@ -26,8 +26,7 @@ static void choose_rows(struct load_run *run)
     run->targets_asked_for = flag_given("--target");
     run->caches = flag_choices("--page-cache", load_cache_names, QB_COUNT(load_cache_names));
     run->max_memory = flag_given("--max-memory") ? flag_integer("--max-memory") : UINT64_MAX;
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        load_parse_budget(run, measure, flag_text(budget_flags[measure]));
+    load_read_budgets(run);
     session_open(&run->session);
     const struct cli_list *names = flag_list("--backends");
     plugins_find(&run->loaders, &loader_kind, names->items, names->count,
@@ -46,12 +45,12 @@ static void open_model(struct load_run *run)
 static int run_rows(struct load_run *run)
 {
     load_add_rows(run);
+    load_apply_budgets(run);
     const int status = run_and_summarize(&run->session);
     if (status >= LB_EXIT_SIGNAL || *run->session.rows.sources.loss.message ||
         lb_is_listing(run->session.suite))
         return status;
-    const int budget_status = (int)load_enforce_budgets(run);
-    return budget_status > status ? budget_status : status;
+    return enforce_budgets(status, run->session.rows.results);
 }
 
 int main(int argc, char **argv)

@@ -10,11 +10,17 @@ static const struct runner {
     const char *name;
     int (*run)(int argc, char **argv);
 } runners[] = {
-    {"bench", command_bench},           {"profile", command_profile},
-    {"accelerate", command_accelerate}, {"check", command_check},
-    {"machine", command_machine},       {"report", command_report},
-    {"compare", command_compare},       {"inspect", command_inspect},
-    {"dequantize", command_dequantize}, {"export-nbits", command_export_nbits},
+    {"bench", command_bench},
+    {"profile", command_profile},
+    {"accelerate", command_accelerate},
+    {"guard", command_guard},
+    {"check", command_check},
+    {"machine", command_machine},
+    {"report", command_report},
+    {"compare", command_compare},
+    {"inspect", command_inspect},
+    {"dequantize", command_dequantize},
+    {"export-nbits", command_export_nbits},
     {"synth", command_synth},
 };
 

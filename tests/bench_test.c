@@ -177,7 +177,7 @@ static void a_model_larger_than_memory_gets_a_report(void **unused)
     const struct run run =
         RUN("REAL=load", BENCH("unchecked"), "--max-memory=1K", "--max-rss-ratio=2");
     assert_status(run, 2);
-    assert_contains(run.err, "was not measured");
+    assert_contains(run.err, "not checked");
     assert_true(file_exists(scratch_path("unchecked/report.html")));
 }
 
@@ -189,7 +189,7 @@ static void a_broken_budget_fails_a_whole_run(void **unused)
     const struct run run = RUN("REAL=load", BENCH("budget"), "--quick", "--threads=1", "-p", "f32",
                                "--max-peak-ratio=0.5", "--commit=mine");
     assert_status(run, 1);
-    assert_contains(run.err, "budget broken: load/native/f32");
+    assert_contains(run.err, "budget broken: the peak heap of f32");
     assert_contains(run.out, "report.html");
     const json_t *results = read_json(scratch_path("budget/load.json"));
     assert_string_equal(text_at(json_object_get(results, "context"), "project_commit"), "mine");

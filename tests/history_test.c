@@ -107,12 +107,44 @@ static void many_runs_of_one_commit_get_a_row_each_up_to_the_limit(void **unused
     IN_ORDER(file_in(out, "summary.md"), "in 101 runs", "\n| 1: same/", "\n| 101: same/");
 }
 
+static void write_rows(size_t commit, size_t rows, size_t risen)
+{
+    const char *path = scratch_path(format_text("rows/%zu.json", commit));
+    json_t *cases = json_array();
+    for (size_t i = 0; i < rows; i++) /* each policy has two rows, and the second is the higher */
+        json_array_append_new(
+            cases, json_pack("{ss ss ss ss si sf sf}", "run_name",
+                             format_text("load/native/%zu", i), "gate", "unchecked", "backend",
+                             "native", "policy", format_text("p%zu", i / 2), "compute_threads",
+                             (int)(1 + i % 2), "floor_bytes", 100.0 * (1 << 20), "peak_ratio",
+                             i == risen ? 1.5
+                             : i % 2    ? 2.0
+                                        : 1.0));
+    json_t *file = json_pack("{s{ss ss} so}", "context", "quantbench_format", "1", "project_commit",
+                             format_text("c%zu", commit), "benchmarks", cases);
+    assert_int_equal(json_dump_file(file, path, 0), 0);
+    json_decref(file);
+}
+
+static void every_row_is_followed(void **unused)
+{
+    (void)unused;
+    scratch_directory("rows");
+    write_rows(0, 400, SIZE_MAX);
+    write_rows(1, 400, 398);
+    const struct run run = report_on("rows", "/nonexistent");
+    assert_status(run, 0);
+    IN_ORDER(unwrapped(run.out), "At c1, the peak heap of p199 on 1 thread rose 50%",
+             "p199 on 1 thread went up from 100.0 MiB");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_500_commits_the_one_that_jumped_comes_first),
         cmocka_unit_test(a_jump_that_lasts_outranks_one_that_was_undone),
         cmocka_unit_test(a_creep_or_a_fall_is_no_jump),
+        cmocka_unit_test(every_row_is_followed),
         cmocka_unit_test(many_runs_of_one_commit_get_a_row_each_up_to_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

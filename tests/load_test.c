@@ -231,7 +231,7 @@ static void budgets_fail_the_run_but_spare_the_baselines(void **state)
     (void)state;
     struct run run = LOAD(larger_model, "-p", "packed,f32", "--max-rss-ratio", "f32=0.5,packed=9");
     json_t *results = results_of(run, 1);
-    assert_contains(run.err, "budget broken: load/native/f32/");
+    assert_contains(run.err, "budget broken: the peak RSS of f32 on ");
     assert_string_equal(text_at(find_row(results, "native/f32"), "budget"), "broken");
     assert_string_equal(text_at(find_row(results, "native/packed"), "budget"), "met");
 
@@ -251,7 +251,7 @@ static void a_budget_that_was_not_measured_is_an_error(void **state)
         struct run run =
             LOAD(small_model, "-p", "packed,f32", "--max-rss-ratio=f32=1e6", causes[i]);
         assert_status(run, 2);
-        assert_contains(run.err, "was not measured");
+        assert_contains(run.err, i ? "not checked" : "cannot be checked");
     }
 }
 

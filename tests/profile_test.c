@@ -48,11 +48,11 @@ static void assert_near(const json_t *object, const char *key, double expected, 
         fail_msg("%s is %.0f, not %.0f", key, number_at(object, key), expected);
 }
 
-static void assert_heap(const json_t *row, double allocated, double peak, double transient)
+static void assert_heap(const json_t *row, double allocated, double peak)
 {
     assert_near(row, "allocated_bytes", allocated, 0);
     assert_near(row, "peak_bytes", peak, 0);
-    assert_near(row, "transient_bytes", transient, 0);
+    assert_null(json_object_get(row, "transient_bytes")); /* after an exit */
 }
 
 static void assert_site(const json_t *row, const char *function, double allocated, double at_peak)
@@ -67,7 +67,7 @@ static void a_c_program_is_measured_exactly(void **state)
 {
     (void)state;
     const json_t *row = profile_of("plain");
-    assert_heap(row, 1e8 + 64 * MIB, 64 * MIB, 24 * MIB);
+    assert_heap(row, 1e8 + 64 * MIB, 64 * MIB);
     assert_near(row, "peak_ratio", 4, 0);
     assert_near(row, "allocations", 1002, 0);
     assert_near(row, "frees", 1001, 0);
@@ -82,7 +82,7 @@ static void a_c_program_is_measured_exactly(void **state)
     assert_string_equal(text_at(row, "name"), "load/profile/known/UNTIMED");
     assert_string_equal(text_at(row, "gate"), "unchecked");
     assert_near(row, "real_time", 0, 0);
-    assert_heap(profile_of("chain"), 16368, 4096 + 8192, 4096 + 192);
+    assert_heap(profile_of("chain"), 16368, 4096 + 8192);
 }
 
 static void a_cpp_program_is_measured_exactly_and_still_throws(void **state)
@@ -91,7 +91,7 @@ static void a_cpp_program_is_measured_exactly_and_still_throws(void **state)
     const char *program = build_path("tests/known_cpp");
     const json_t *row = row_of(PROFILE("--", program), 0);
     const double weights = 4 * MIB + 3 * sizeof(void *);
-    assert_heap(row, weights + 2 * MIB, weights + 2 * MIB, 2 * MIB);
+    assert_heap(row, weights + 2 * MIB, weights + 2 * MIB);
     assert_site(row, "model::Loader::read_weights", weights, weights);
     assert_site(row, "model::convert", 2 * MIB, 2 * MIB);
     assert_status(PROFILE("--", program, "too-much"), 0);
@@ -121,7 +121,7 @@ static void the_peak_is_of_the_sum_of_the_processes(void **state)
 {
     (void)state;
     const json_t *row = profile_of("family");
-    assert_heap(row, 96 * MIB, 64 * MIB, 8 * MIB);
+    assert_heap(row, 96 * MIB, 64 * MIB);
     assert_site(row, "hold_16", 32 * MIB, 32 * MIB);
     /* The 32 MiB that a child shares with its parent count once. */
     assert_in_range(number_at(row, "peak_rss_bytes") / MIB, 64, 95);
@@ -138,8 +138,8 @@ static void memory_under_another_name_counts(void **state)
     struct run run = PROFILE("--max-peak-ratio=3", "--", known, "mappings");
     const json_t *row = row_of(run, 0);
     assert_contains(text_at(row, "heap"), "measured, but at least 48.0 MiB of its peak was mapped");
-    assert_contains(run.err, text_at(row, "heap"));
-    assert_heap(row, 48 * MIB, 48 * MIB, 16 * MIB);
+    assert_contains(unwrapped(run.err), text_at(row, "heap"));
+    assert_heap(row, 48 * MIB, 48 * MIB);
     assert_near(row, "mapped_bytes", 48 * MIB, 0);
     assert_near(row, "malloc_peak_bytes", 0, 0);
 }
@@ -182,12 +182,11 @@ static void our_own_memory_is_not_the_programs(void **state)
 static void budgets_hold_as_for_a_load(void **state)
 {
     (void)state;
-    const json_t *row =
-        row_of(PROFILE("--max-peak-ratio=4", "--max-transient-bytes=24M", "--", known, "plain"), 0);
+    const json_t *row = row_of(PROFILE("--max-peak-ratio=4", "--", known, "plain"), 0);
     assert_string_equal(text_at(row, "budget"), "met");
     struct run run = PROFILE("--name=mine", "--max-rss-ratio=3", "--", known, "plain");
     assert_string_equal(text_at(row_of(run, 1), "budget"), "broken");
-    assert_contains(run.err, "budget broken: load/profile/mine has peak_rss_ratio 4.");
+    assert_contains(run.err, "budget broken: the peak RSS of mine is 6");
     if (qb_heap_is_possible())
         assert_status(
             RUN("MALLOC_CONF=thp:always", WORDS("--max-rss-ratio=4.5", "--", known, "plain")), 0);
@@ -244,7 +243,7 @@ static void a_failure_is_reported_as_that(void **state)
     assert_contains(run.err, "crashed: Segmentation fault");
     assert_string_equal(text_at(row, "gate"), "rejected");
     assert_near(row, "peak_bytes", 40 * MIB, 0);
-    assert_null(json_object_get(row, "budget"));
+    assert_string_equal(text_at(row, "budget"), "not measured");
     assert_contains(text_at(row_of(PROFILE("--", known), 1), "error_message"),
                     "exited with status 3");
     assert_contains(PROFILE("--", "sh", "-c", "kill -KILL $$").err, "ended by a signal: Killed");

@@ -58,6 +58,15 @@ const struct command command_table[] = {
                  "quantbench profile -m model.gguf --until listening -- llama-server -m model.gguf\n"
                  "quantbench profile -m model.gguf --max-rss-ratio 0.4 --benchmark_out=mine.json "
                  "-- ./mine"},
+    {"guard", "[FLAG...] [-- COMMAND...]",
+     .brief = "hold a load to its budgets on each commit, and report the trend",
+     .summary = "Measures the memory of loading a model, adds the run to a history, and writes a "
+                "report of that history. With a command it also takes the flags of profile, and "
+                "without one those of load.",
+     .examples = "quantbench guard -m model.gguf --policies f32 --backends ./mine.so "
+                 "--max-peak-ratio 1.05\n"
+                 "quantbench guard -m model.gguf --max-rss 2G --max-heap-growth 5% --until ready "
+                 "-- ./server"},
     {"model", "[FLAG...]", .takes_google_flags = true,
      .brief = "find the fastest correct format and threads for a whole model",
      .summary = "Runs a whole model in each weight format, and names the fastest that is right and "

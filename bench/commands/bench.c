@@ -39,8 +39,8 @@ static int rehearse(const struct bench_plan *plan, struct run_console *console)
  * unless a budget went unchecked: its report says what each row needed. */
 static bool only_skipped(const struct bench_step *step, const char *out)
 {
-    for (enum measure measure = 0; step->program == RUN_LOAD && measure < MEASURE_COUNT; measure++)
-        if (flag_given(budget_flags[measure]))
+    for (size_t i = 0; step->program == RUN_LOAD && i < BUDGET_FLAGS; i++)
+        if (flag_given(budget_flags[i].name))
             return false;
     g_autoptr(GPtrArray) runs = read_runs(&out, 1);
     const struct run *run = runs->pdata[0];

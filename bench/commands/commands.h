@@ -9,6 +9,7 @@ int command_sibling(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_profile(int argc, char **argv);
 int command_accelerate(int argc, char **argv);
+int command_guard(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_compare(int argc, char **argv);
 int command_inspect(int argc, char **argv);

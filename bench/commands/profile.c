@@ -1,26 +1,26 @@
 /* quantbench profile: the memory of any program, against a model's floor. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
+#include "bench/base/interned.h"
 #include "bench/base/openmp.h"
 #include "bench/base/paths.h"
+#include "bench/base/shareable.h"
 #include "bench/base/text.h"
 #include "bench/commands/commands.h"
 #include "bench/commands/summary.h"
 #include "bench/host/session.h"
 #include "bench/load/footprint.h"
+#include "bench/results/write.h"
 #include "profiles/program.h"
 
 struct profile_run {
     struct session session;
     const char *name;
-    double limits[MEASURE_COUNT];
     struct qb_program program;
     struct qb_program_profile profile;
-    struct qb_rss rss;
-    struct footprint footprint;
+    struct result *result;
 };
 
 /* ---- The command line ---- */
@@ -38,8 +38,6 @@ static void read_request(struct profile_run *run, regex_t *until)
         run->name = basename(run->program.words[0]);
     if (flag_given("--timeout"))
         run->program.timeout = flag_number("--timeout");
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-        run->limits[measure] = flag_number(budget_flags[measure]);
     if (!flag_given("--until"))
         return;
     const int failure = regcomp(until, flag_text("--until"), REG_EXTENDED | REG_NOSUB);
@@ -76,22 +74,27 @@ static bool is_crash(int signal)
            signal == SIGABRT || signal == SIGTRAP;
 }
 
+static void describe_end(struct result *result, const struct qb_program_profile *profile)
+{
+    static const enum ending endings[] = {[QB_EXITED] = ENDED_BY_EXIT,
+                                          [QB_MATCHED] = ENDED_BY_UNTIL,
+                                          [QB_TIMED_OUT] = ENDED_BY_TIMEOUT};
+    const int status = profile->status;
+    result->ended_by =
+        was_interrupted(profile) || WIFSIGNALED(status) ? ENDED_BY_SIGNAL : endings[profile->end];
+    if (WIFSIGNALED(status))
+        result->signal = WTERMSIG(status);
+    else if (profile->end == QB_EXITED || status != 0)
+        result->exit_status = WEXITSTATUS(status);
+}
+
 static void judge_end(struct lb_case *self, const struct profile_run *run)
 {
-    static const char *const ends[] = {
-        [QB_EXITED] = "exit", [QB_MATCHED] = "until", [QB_TIMED_OUT] = "timeout"};
     const struct qb_program_profile *profile = &run->profile;
     const int status = profile->status;
-    lb_key_string(self, "ended_by",
-                  was_interrupted(profile) || WIFSIGNALED(status) ? "signal" : ends[profile->end]);
-    if (WIFSIGNALED(status))
-        lb_key_integer(self, "signal", WTERMSIG(status));
-    else if (profile->end == QB_EXITED || status != 0)
-        lb_key_integer(self, "exit_status", WEXITSTATUS(status));
-
     lb_leave_untimed(self, "a program's output cannot be checked, so it gets no time");
     if (was_interrupted(profile))
-        lb_set_context(run->session.suite, "interrupted", "true");
+        lb_set_context(run->session.suite, CONTEXT_KEY(interrupted), "true");
     else if (WIFSIGNALED(status))
         lb_reject(self, "the command %s: %s%s",
                   is_crash(WTERMSIG(status)) ? "crashed" : "was ended by a signal",
@@ -105,56 +108,46 @@ static void judge_end(struct lb_case *self, const struct profile_run *run)
 }
 
 /* As the JVM and Python do, a runtime may map large regions and deal them out itself. */
-static void note_own_allocator(struct lb_case *self, const struct qb_heap_profile *heap)
+static void note_own_allocator(struct result *result, const struct qb_heap_profile *heap)
 {
     const uint64_t mapped = heap->requested.peak - heap->blocks.peak;
     if (mapped <= heap->requested.peak / 4)
         return;
-    char *text = NULL;
-    text_append(&text,
-                "measured, but at least %s of its peak was mapped without malloc(). That counts "
-                "whole, used or not: the profile cannot see what is kept inside",
-                text_size((double)mapped));
-    lb_key_string(self, "heap", text);
-    free(text);
+    result->heap =
+        interned("measured, but at least %s of its peak was mapped without malloc(). That "
+                 "counts whole, used or not: the profile cannot see what is kept inside",
+                 text_size((double)mapped));
 }
 
-static void describe(struct lb_case *self, struct profile_run *run)
+static void describe_memory(struct result *result, const struct qb_program_profile *profile)
 {
-    const struct qb_program_profile *profile = &run->profile;
-    run->rss = profile->last;
-    run->rss.peak = profile->most.peak;
-    run->footprint = (struct footprint){
-        .floor_bytes = footprint_floor(&run->session.model),
+    struct qb_rss rss = profile->last;
+    rss.peak = profile->most.peak;
+    const struct footprint footprint = {
         .heap = profile->has_heap ? &profile->heap : NULL,
         .sites = &profile->sites,
         .heap_fault = profile->heap_fault.message,
-        .rss = run->rss.peak ? &run->rss : NULL,
+        /* The awaited line may have been its last. */
+        .has_exited = profile->end == QB_EXITED || profile->heap.requested.live == 0,
+        .rss = rss.peak ? &rss : NULL,
         .timed = profile->threads,
         .profiled = profile->threads,
         .timed_count = profile->thread_count,
         .profiled_count = profile->thread_count,
     };
-    footprint_describe(self, &run->footprint);
-    if (profile->has_rss) {
-        footprint_key_timeline(self, "rss_timeline", profile->points, profile->point_count);
-    } else { /* it ended too soon for a reading */
-        lb_key_json(self, "rss_anonymous_bytes", NULL);
-        lb_key_json(self, "rss_file_bytes", NULL);
+    footprint_describe(result, &footprint);
+    if (profile->has_rss)
+        result->rss_timeline = footprint_timeline(profile->points, profile->point_count);
+    else /* it ended too soon for a reading */
+        result->rss_anonymous_bytes = result->rss_file_bytes = NAN;
+    if (!profile->has_heap) {
+        result->warning = shareable(profile->heap_fault.message);
+        return;
     }
-    if (profile->has_heap && !*profile->heap_fault.message)
-        note_own_allocator(self, &profile->heap);
-    if (profile->has_heap) {
-        lb_key_integer(self, "processes", (int64_t)profile->heap.process_count);
-        lb_key_integer(self, "profiler_bytes", (int64_t)profile->heap.own_bytes);
-    } else {
-        lb_key_string(self, "warning", profile->heap_fault.message);
-    }
-}
-
-static bool has_budgets(const struct lb_case *self, const struct profile_run *run)
-{
-    return lb_case_outcome(self) == LB_UNTIMED && !was_interrupted(&run->profile);
+    result->processes = (double)profile->heap.process_count;
+    result->profiler_bytes = (double)profile->heap.own_bytes;
+    if (!*profile->heap_fault.message)
+        note_own_allocator(result, &profile->heap);
 }
 
 static void run_command(struct lb_state *state)
@@ -164,49 +157,49 @@ static void run_command(struct lb_state *state)
     openmp_restore_environment();
     if (!qb_profile_program(&run->program, &run->profile, tell, &error))
         die("%s", error.message);
-    describe(state->self, run);
+    describe_memory(run->result, &run->profile);
+    describe_end(run->result, &run->profile);
     judge_end(state->self, run);
-    if (has_budgets(state->self, run))
-        budget_describe(state->self, &run->footprint, run->limits);
+    result_observe(run->result, state->self);
+    budget_judge(run->result);
+    result_write(run->result, state->self);
 }
 
-static struct lb_case *add_row(struct profile_run *run)
+static void add_row(struct profile_run *run)
 {
-    char *name = NULL;
-    text_append(&name, "load/profile/%s", run->name);
-    struct lb_case *self = lb_add(run->session.suite, &(struct lb_spec){.name = name,
-                                                                        .body = run_command,
-                                                                        .user = run,
-                                                                        .exact_name = true,
-                                                                        .needs_verdict = true,
-                                                                        .iterations = 1,
-                                                                        .repetitions = 1});
-    free(name);
-    lb_key_string(self, "backend", "profile");
-    lb_key_string(self, "policy", run->name);
-    lb_key_bool(self, "baseline", false);
-    lb_key_string(self, "program", basename(run->program.words[0]));
-    footprint_describe_model(self, &run->session.model);
-    return self;
+    struct result *result = run->result = result_new(interned("load/profile/%s", run->name));
+    result->backend = "profile";
+    result->policy = run->name;
+    result->baseline = truth_of(false);
+    result->program = basename(run->program.words[0]);
+    footprint_describe_model(result, &run->session.model);
+    for (const struct budget_flag *flag = budget_flags; flag < budget_flags + BUDGET_FLAGS; flag++)
+        footprint_limit(result, flag, flag_number(flag->name));
+    lb_add(run->session.suite, &(struct lb_spec){.name = result->name,
+                                                 .body = run_command,
+                                                 .user = run,
+                                                 .exact_name = true,
+                                                 .needs_verdict = true,
+                                                 .iterations = 1,
+                                                 .repetitions = 1});
 }
 
 static int run_row(struct profile_run *run)
 {
     struct lb_suite *suite = run->session.suite;
-    const struct lb_case *self = add_row(run);
+    g_autoptr(GPtrArray) results = g_ptr_array_new();
+    g_ptr_array_add(results, run->result);
     lb_set_quiet(suite);
     const int status = lb_run(suite).exit_status;
-    if (lb_case_outcome(self) != LB_NOT_RUN)
+    if (run->result->outcome != OUTCOME_ABSENT)
         summarize(suite, stderr);
     if (status == LB_EXIT_BAD_INPUT)
         tell("%s", lb_error(suite));
     else if (status == LB_EXIT_REJECTED)
-        tell("%s", lb_case_reason(self));
+        tell("%s", run->result->reason);
     else if (was_interrupted(&run->profile))
         return LB_EXIT_SIGNAL + run->profile.interruption;
-    else if (status == LB_EXIT_OK && has_budgets(self, run))
-        return (int)budget_enforce(self, &run->footprint, run->limits);
-    return status;
+    return status == LB_EXIT_OK ? enforce_budgets(status, results) : status;
 }
 
 int command_profile(int argc, char **argv)
@@ -226,9 +219,11 @@ int command_profile(int argc, char **argv)
     read_request(&run, &until);
     session_open(&run.session);
     session_open_model(&run.session);
+    add_row(&run);
 
     const int status = run_row(&run);
 
+    result_free(run.result);
     if (run.program.until)
         regfree(&until);
     session_end(&run.session);

@@ -2,6 +2,7 @@
 
 #include "bench/cli/flags.h"
 #include "bench/report/report.h"
+#include "bench/results/budget.h"
 
 GPtrArray *read_runs(const char *const *paths, size_t count)
 {
@@ -30,4 +31,12 @@ int run_and_summarize(struct session *session)
     if (status <= STATUS_FAILED_CHECK && !lb_is_listing(session->suite))
         summarize(session->suite, lb_note_stream(session->suite));
     return status;
+}
+
+int enforce_budgets(int status, const GPtrArray *results)
+{
+    g_autoptr(GPtrArray) failures = report_failed_budgets(results);
+    FOR_EACH_IN(const char *, failure, failures)
+        tell("%s", failure);
+    return budget_status(status, results);
 }

@@ -12,5 +12,7 @@ GPtrArray *read_runs(const char *const *paths, size_t count);
 void summarize(const struct lb_suite *suite, FILE *stream);
 /* Runs the rows, does that, and returns the exit status. */
 int run_and_summarize(struct session *session);
+/* Names each budget that is broken or was not checked, and returns what that makes of `status`. */
+int enforce_budgets(int status, const GPtrArray *results);
 
 #endif

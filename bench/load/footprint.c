@@ -1,12 +1,10 @@
 #include "bench/load/footprint.h"
 
-#include <jansson.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
+#include "bench/base/interned.h"
+#include "bench/base/shareable.h"
 #include "bench/base/text.h"
-#include "bench/cli/flags.h"
 
 uint64_t footprint_floor(const struct qb_gguf *model)
 {
@@ -17,56 +15,27 @@ uint64_t footprint_floor(const struct qb_gguf *model)
     return elements * sizeof(float);
 }
 
-/* ---- Keys ---- */
-
-static void key_count(struct lb_case *self, const char *key, uint64_t count)
+void footprint_describe_model(struct result *result, const struct qb_gguf *model)
 {
-    lb_key_integer(self, key, (int64_t)count);
+    result->floor_bytes = (double)footprint_floor(model);
+    result->file_bytes = (double)qb_model_size(model).file_bytes;
 }
+
+GArray *footprint_timeline(const struct qb_point *points, size_t count)
+{
+    GArray *samples = g_array_new(false, false, sizeof(struct sample));
+    for (size_t i = 0; i < count; i++) {
+        const struct sample sample = {points[i].seconds, (double)points[i].bytes};
+        g_array_append_val(samples, sample);
+    }
+    return samples;
+}
+
+/* ---- What only users' own tools read ---- */
 
 static void set_count(json_t *object, const char *key, uint64_t count)
 {
     json_object_set_new(object, key, json_integer((json_int_t)count));
-}
-
-/* A name in a program's file may be any bytes. */
-static void set_name(json_t *object, const char *key, const char *name)
-{
-    char escaped[TEXT_ESCAPE_BYTES * sizeof(struct qb_call_site)];
-    text_escape(name, escaped);
-    json_object_set_new(object, key, json_string(escaped));
-}
-
-static double over_floor(const struct footprint *footprint, uint64_t bytes)
-{
-    return (double)bytes / (double)footprint->floor_bytes;
-}
-
-/* NAME_bytes and NAME_ratio. */
-static void key_bytes_and_ratio(struct lb_case *self, const struct footprint *footprint,
-                                const char *name, uint64_t bytes)
-{
-    char key[64];
-    snprintf(key, sizeof key, "%s_bytes", name);
-    key_count(self, key, bytes);
-    snprintf(key, sizeof key, "%s_ratio", name);
-    lb_key_double(self, key, over_floor(footprint, bytes));
-}
-
-void footprint_describe_model(struct lb_case *self, const struct qb_gguf *model)
-{
-    key_count(self, "floor_bytes", footprint_floor(model));
-    key_count(self, "file_bytes", qb_model_size(model).file_bytes);
-}
-
-void footprint_key_timeline(struct lb_case *self, const char *key, const struct qb_point *points,
-                            size_t count)
-{
-    json_t *timeline = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(timeline,
-                              json_pack("[fI]", points[i].seconds, (json_int_t)points[i].bytes));
-    lb_key_json(self, key, timeline);
 }
 
 static json_t *describe_jemalloc(const struct qb_jemalloc_stats *stats)
@@ -78,43 +47,6 @@ static json_t *describe_jemalloc(const struct qb_jemalloc_stats *stats)
     set_count(object, "mapped", stats->mapped);
     set_count(object, "retained", stats->retained);
     return object;
-}
-
-static json_t *describe_sites(const struct qb_call_sites *sites)
-{
-    json_t *array = json_array();
-    for (const struct qb_call_site *site = sites->sites; site < sites->sites + sites->count;
-         site++) {
-        json_t *object = json_object();
-        set_name(object, "function", site->function);
-        set_name(object, "library", site->library);
-        set_name(object, "location", site->location);
-        set_name(object, "caller", site->caller);
-        set_count(object, "allocated_bytes", site->allocated);
-        set_count(object, "bytes_at_peak", site->at_peak);
-        set_count(object, "live_bytes", site->live);
-        set_count(object, "allocations", site->allocations);
-        json_array_append_new(array, object);
-    }
-    return array;
-}
-
-static void describe_heap(struct lb_case *self, const struct footprint *footprint)
-{
-    const struct qb_heap_profile *heap = footprint->heap;
-    key_bytes_and_ratio(self, footprint, "allocated", heap->requested.allocated);
-    key_bytes_and_ratio(self, footprint, "peak", heap->requested.peak);
-    key_count(self, "transient_bytes", heap->requested.peak - heap->requested.live);
-    key_bytes_and_ratio(self, footprint, "size_class_allocated", heap->size_class.allocated);
-    key_bytes_and_ratio(self, footprint, "size_class_peak", heap->size_class.peak);
-    key_count(self, "size_class_transient_bytes", heap->size_class.peak - heap->size_class.live);
-    key_count(self, "mapped_bytes", heap->requested.allocated - heap->blocks.allocated);
-    key_count(self, "malloc_peak_bytes", heap->blocks.peak);
-    key_count(self, "allocations", heap->allocations);
-    key_count(self, "frees", heap->frees);
-    footprint_key_timeline(self, "heap_timeline", heap->points, heap->point_count);
-    lb_key_json(self, "jemalloc", describe_jemalloc(&heap->jemalloc));
-    lb_key_json(self, "call_sites", describe_sites(footprint->sites));
 }
 
 static json_t *thread_at(json_t *threads, size_t index)
@@ -172,99 +104,95 @@ static json_t *describe_threads(const struct footprint *footprint)
     return threads;
 }
 
-void footprint_describe(struct lb_case *self, const struct footprint *footprint)
+/* ---- Figures ---- */
+
+/* A name in a program's file may be any bytes. */
+static const char *escaped(const char *name)
 {
-    const char *fault = footprint->heap_fault;
-    char *status = NULL;
-    text_append(&status, "%s%s",
-                !footprint->heap ? "not measured: "
-                : *fault         ? "incomplete: "
-                                 : "measured",
-                fault);
-    lb_key_string(self, "heap", status);
-    free(status);
-    if (footprint->heap)
-        describe_heap(self, footprint);
-    if (footprint->heap && *fault)
-        lb_key_string(self, "warning", fault);
+    char text[TEXT_ESCAPE_BYTES * sizeof(struct qb_call_site)];
+    text_escape(name, text);
+    return g_intern_string(text);
+}
+
+static GArray *describe_sites(const struct footprint *footprint)
+{
+    GArray *sites = g_array_new(false, false, sizeof(struct site));
+    for (size_t i = 0; i < footprint->sites->count; i++) {
+        const struct qb_call_site *found = &footprint->sites->sites[i];
+        const struct site site = {.function = escaped(found->function),
+                                  .library = escaped(found->library),
+                                  .location = escaped(found->location),
+                                  .caller = escaped(found->caller),
+                                  .allocated_bytes = (double)found->allocated,
+                                  .allocations = (double)found->allocations,
+                                  .bytes_at_peak = (double)found->at_peak,
+                                  .live_bytes = footprint->has_exited ? NAN : (double)found->live};
+        g_array_append_val(sites, site);
+    }
+    return sites;
+}
+
+static void describe_heap(struct result *result, const struct footprint *footprint)
+{
+    const struct qb_heap_profile *heap = footprint->heap;
+    const struct qb_heap_bytes *requested = &heap->requested, *classes = &heap->size_class;
+    result->allocated_bytes = (double)requested->allocated;
+    result->allocated_ratio = result->allocated_bytes / result->floor_bytes;
+    result->peak_bytes = (double)requested->peak;
+    result->peak_ratio = result->peak_bytes / result->floor_bytes;
+    result->size_class_allocated_bytes = (double)classes->allocated;
+    result->size_class_allocated_ratio = result->size_class_allocated_bytes / result->floor_bytes;
+    result->size_class_peak_bytes = (double)classes->peak;
+    result->size_class_peak_ratio = result->size_class_peak_bytes / result->floor_bytes;
+    if (!footprint->has_exited) {
+        result->transient_bytes = (double)(requested->peak - requested->live);
+        result->size_class_transient_bytes = (double)(classes->peak - classes->live);
+    }
+    result->mapped_bytes = (double)(requested->allocated - heap->blocks.allocated);
+    result->malloc_peak_bytes = (double)heap->blocks.peak;
+    result->allocations = (double)heap->allocations;
+    result->frees = (double)heap->frees;
+    result->heap_timeline = footprint_timeline(heap->points, heap->point_count);
+    result->jemalloc = describe_jemalloc(&heap->jemalloc);
+    result->call_sites = describe_sites(footprint);
+}
+
+void footprint_describe(struct result *result, const struct footprint *footprint)
+{
+    const char *fault = shareable(footprint->heap_fault);
+    result->heap = !footprint->heap ? interned("not measured: %s", fault)
+                   : *fault         ? interned("incomplete: %s", fault)
+                                    : "measured";
+    if (footprint->heap) {
+        describe_heap(result, footprint);
+        result->warning = fault;
+    }
     if (footprint->rss) {
-        key_bytes_and_ratio(self, footprint, "peak_rss", footprint->rss->peak);
-        key_count(self, "rss_anonymous_bytes", footprint->rss->anonymous);
-        key_count(self, "rss_file_bytes", footprint->rss->file);
+        result->peak_rss_bytes = (double)footprint->rss->peak;
+        result->peak_rss_ratio = result->peak_rss_bytes / result->floor_bytes;
+        result->rss_anonymous_bytes = (double)footprint->rss->anonymous;
+        result->rss_file_bytes = (double)footprint->rss->file;
     }
-    lb_key_json(self, "per_thread", describe_threads(footprint));
+    result->per_thread = describe_threads(footprint);
 }
 
-/* ---- Budgets ---- */
+/* ---- Limits ---- */
 
-const char *const budget_flags[MEASURE_COUNT] = {"--max-peak-ratio", "--max-rss-ratio",
-                                                 "--max-transient-bytes"};
-static const char *const measure_keys[MEASURE_COUNT] = {"peak_ratio", "peak_rss_ratio",
-                                                        "transient_bytes"};
+const struct budget_flag budget_flags[BUDGET_FLAGS] = {
+    {"--max-peak", BUDGET_PEAK, false},
+    {"--max-peak-ratio", BUDGET_PEAK, true},
+    {"--max-rss", BUDGET_RSS, false},
+    {"--max-rss-ratio", BUDGET_RSS, true},
+    {"--max-transient-bytes", BUDGET_TRANSIENT, false},
+};
 
-enum finding { NO_LIMIT, MET, NOT_MEASURED, BROKEN }; /* a later one outweighs an earlier */
-
-double budget_parse(enum measure measure, const char *text)
+void footprint_limit(struct result *result, const struct budget_flag *flag, double value)
 {
-    return measure == TRANSIENT_BYTES ? (double)cli_bytes(budget_flags[measure], text)
-                                      : cli_number(budget_flags[measure], text, 0, 1e9);
-}
-
-/* NaN if it was not measured. */
-static double value_of(const struct footprint *footprint, enum measure measure)
-{
-    if (measure == RSS_RATIO)
-        return footprint->rss ? over_floor(footprint, footprint->rss->peak) : NAN;
-    if (!footprint->heap)
-        return NAN;
-    const struct qb_heap_bytes *bytes = &footprint->heap->requested;
-    return measure == PEAK_RATIO ? over_floor(footprint, bytes->peak)
-                                 : (double)(bytes->peak - bytes->live);
-}
-
-/* A heap that misses something can break a budget, but never meet one. */
-static enum finding judge(const struct footprint *footprint, enum measure measure, double limit)
-{
-    const double value = value_of(footprint, measure);
-    if (isnan(limit))
-        return NO_LIMIT;
-    if (value > limit)
-        return BROKEN;
-    return isnan(value) || (measure != RSS_RATIO && *footprint->heap_fault) ? NOT_MEASURED : MET;
-}
-
-void budget_describe(struct lb_case *self, const struct footprint *footprint,
-                     const double limits[MEASURE_COUNT])
-{
-    static const char *const words[] = {NULL, "met", "not measured", "broken"};
-    enum finding worst = NO_LIMIT;
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        const enum finding finding = judge(footprint, measure, limits[measure]);
-        worst = finding > worst ? finding : worst;
-    }
-    lb_key_string(self, "budget", words[worst]);
-}
-
-enum exit_status budget_enforce(const struct lb_case *self, const struct footprint *footprint,
-                                const double limits[MEASURE_COUNT])
-{
-    enum exit_status status = STATUS_OK;
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        const enum finding finding = judge(footprint, measure, limits[measure]);
-        const int digits = measure == TRANSIENT_BYTES ? 15 : 7;
-        if (finding == NOT_MEASURED) {
-            tell("%s: %s of %s was not measured: %s", budget_flags[measure], measure_keys[measure],
-                 lb_case_name(self),
-                 measure == RSS_RATIO && lb_case_outcome(self) != LB_SKIPPED
-                     ? "/proc gives no RSS"
-                     : footprint->heap_fault);
-            status = STATUS_BAD_INPUT;
-        } else if (finding == BROKEN) {
-            tell("budget broken: %s has %s %.*g, over the %.*g of %s", lb_case_name(self),
-                 measure_keys[measure], digits, value_of(footprint, measure), digits,
-                 limits[measure], budget_flags[measure]);
-            status = status == STATUS_OK ? STATUS_FAILED_CHECK : status;
-        }
-    }
-    return status;
+    static const double LARGEST = 0x1p62; /* that a result file's integers hold */
+    double *limit = flag->kind == BUDGET_PEAK  ? &result->peak_limit_bytes
+                    : flag->kind == BUDGET_RSS ? &result->rss_limit_bytes
+                                               : &result->transient_limit_bytes;
+    const double bytes = flag->is_ratio ? floor(value * result->floor_bytes) : value;
+    if (!isnan(bytes))
+        *limit = fmin(*limit, fmin(bytes, LARGEST));
 }

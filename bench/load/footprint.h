@@ -1,17 +1,17 @@
-/* The memory that a load took, be it a policy's or another program's: its keys, and its budgets. */
+/* The memory that a load took, be it a policy's or another program's, as the figures of a result.
+ * What was not measured stays unknown, and is never 0. */
 #ifndef QB_BENCH_LOAD_FOOTPRINT_H
 #define QB_BENCH_LOAD_FOOTPRINT_H
 
-#include "bench/base/fail.h"
-#include "bench/libbench/libbench.h"
+#include "bench/results/budget.h"
 #include "loaders/load.h"
 #include "profiles/heap.h"
 
 struct footprint {
-    uint64_t floor_bytes;
     const struct qb_heap_profile *heap; /* NULL if it was not measured */
     const struct qb_call_sites *sites;
     const char *heap_fault;   /* why it was not, or what it missed, or "" */
+    bool has_exited;          /* so that it is not known what stayed after the load */
     const struct qb_rss *rss; /* NULL if it was not measured */
 
     /* Threads in the order in which they started: of the load whose times count, and of the one
@@ -23,24 +23,20 @@ struct footprint {
 /* The size of the model as dense f32. Exits if it holds nothing. */
 uint64_t footprint_floor(const struct qb_gguf *model);
 
-/* Sets `floor_bytes` and `file_bytes`. */
-void footprint_describe_model(struct lb_case *self, const struct qb_gguf *model);
-/* What was not measured gets no key, never a 0. */
-void footprint_describe(struct lb_case *self, const struct footprint *footprint);
-void footprint_key_timeline(struct lb_case *self, const char *key, const struct qb_point *points,
-                            size_t count);
+/* The model comes first: ratios and limits need its floor. */
+void footprint_describe_model(struct result *result, const struct qb_gguf *model);
+void footprint_describe(struct result *result, const struct footprint *footprint);
+GArray *footprint_timeline(const struct qb_point *points, size_t count);
 
-/* What a budget can limit. */
-enum measure { PEAK_RATIO, RSS_RATIO, TRANSIENT_BYTES, MEASURE_COUNT };
-extern const char *const budget_flags[MEASURE_COUNT];
+enum { BUDGET_FLAGS = 5 };
+extern const struct budget_flag {
+    const char *name;
+    enum budget_kind kind;
+    bool is_ratio; /* to the floor; else its value is in bytes */
+} budget_flags[BUDGET_FLAGS];
 
-/* Exits on bad input. */
-double budget_parse(enum measure measure, const char *text);
-/* Sets the `budget` key, if there is a limit. Those that do not apply are NaN. */
-void budget_describe(struct lb_case *self, const struct footprint *footprint,
-                     const double limits[MEASURE_COUNT]);
-/* Says which budgets are broken or could not be checked, and returns the exit status for that. */
-enum exit_status budget_enforce(const struct lb_case *self, const struct footprint *footprint,
-                                const double limits[MEASURE_COUNT]);
+/* Gives the result the limit that a flag's value sets, unless that is NaN or it has a tighter one.
+ */
+void footprint_limit(struct result *result, const struct budget_flag *flag, double value);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "bench/base/each.h"
 #include "bench/base/text.h"
 #include "bench/load/load_run.h"
 #include "kernels/cpu.h"
@@ -60,9 +61,8 @@ static bool time_beside_fill(const struct load_row *row, struct turn *turn,
         !run_job(row, LOAD_TIME, turn, load) ||
         (!fill_first && !run_job(row, LOAD_FILL, turn, &fill)))
         return false;
-    const double seconds = fill.timing.clock.wall;
-    lb_counter(turn->state, "fill_seconds", seconds, LB_ITERATION_AVERAGE | LB_FILES_ONLY);
-    lb_counter(turn->state, "time_over_fill", load->timing.clock.wall / seconds, LB_FILES_ONLY);
+    turn->round.fill_seconds = fill.timing.clock.wall / (double)turn->calls;
+    turn->round.time_over_fill = load->timing.clock.wall / fill.timing.clock.wall;
     return true;
 }
 
@@ -95,7 +95,7 @@ static bool measure(void *subject, struct turn *turn)
     if (!row->timing || report.usage.rss.peak > row->timing->usage.rss.peak)
         keep_report(&row->timing, &report);
     turn->timing = report.timing;
-    lb_bytes_processed(turn->state, (double)row->run->size.payload_bytes * (double)turn->calls);
+    turn->round.bytes_per_second = turn_rate(turn, (double)row->run->size.payload_bytes);
     return true;
 }
 
@@ -103,10 +103,9 @@ static void finish(void *subject, struct gate_verdict *last)
 {
     (void)last;
     const struct load_row *row = subject;
-    if (row->timing && !lb_case_reason(row->self)) {
+    if (row->timing && result_is_measured(row->result))
         load_describe_profile(row);
-        load_describe_budgets(row);
-    }
+    budget_judge(row->result);
 }
 
 static void add_row(struct load_run *run, const struct plugin *loader,
@@ -120,7 +119,10 @@ static void add_row(struct load_run *run, const struct plugin *loader,
              run->targets_asked_for ? qb_target_names[options.target] : "");
     if (!lb_selects(run->session.suite, name))
         return;
-    struct load_row *row = list_add(&run->rows, sizeof *row);
+    struct load_row *row = allocate(1, sizeof *row);
+    const struct row *added =
+        rows_add(&run->session.rows, name, group,
+                 (struct row){&kind, row, loader, .threads = (size_t)options.threads});
     *row = (struct load_row){
         .run = run,
         .job = {.plugin = loader,
@@ -128,10 +130,10 @@ static void add_row(struct load_run *run, const struct plugin *loader,
                 .topology = &run->session.topology,
                 .options = options,
                 .cold = cold},
-        .self = rows_add(&run->session.rows, name, group,
-                         (struct row){&kind, row, loader, .threads = (size_t)options.threads})
-                    ->self,
+        .self = added->self,
+        .result = added->result,
     };
+    g_ptr_array_add(run->rows, row);
     load_describe_row(row);
 }
 
@@ -173,6 +175,7 @@ static void add_group(struct load_run *run, bool cold, int threads, bool with_ba
 void load_add_rows(struct load_run *run)
 {
     const struct cli_values *threads = &run->session.threads;
+    run->rows = g_ptr_array_new();
     size_t fewest = SIZE_MAX;
     for (size_t i = 0; i < threads->count; i++)
         fewest = qb_min(fewest, threads->values[i]);
@@ -184,11 +187,11 @@ void load_add_rows(struct load_run *run)
 
 void load_free_rows(struct load_run *run)
 {
-    for (size_t i = 0; i < run->rows.count; i++) {
-        const struct load_row *row = run->rows.items[i];
+    FOR_EACH_IN(struct load_row *, row, run->rows) {
         free(row->profile);
         free(row->timing);
         free(row->small_pages);
+        free(row);
     }
-    list_free(&run->rows);
+    g_ptr_array_unref(run->rows);
 }

@@ -12,6 +12,7 @@ struct load_row {
     struct load_run *run;
     struct load_job job;
     struct lb_case *self;
+    struct result *result;
 
     /* NULL until the first load has passed. */
     struct load_report *profile;
@@ -19,16 +20,21 @@ struct load_row {
     struct load_report *small_pages; /* for RSS, where huge pages are imposed; else NULL */
 };
 
+/* What one flag says. NaN is no limit. */
+struct load_budget {
+    double for_all, by_policy[LOAD_MAX_POLICIES];
+};
+
 struct load_run {
     struct session session;
     struct qb_model_size size;
 
-    struct list loaders, rows;
+    struct list loaders;
+    GPtrArray *rows;                             /* of struct load_row */
     struct cli_values policies, targets, caches; /* indices; a cache is 0 for warm and 1 for cold */
     bool policies_asked_for, targets_asked_for;
     uint64_t max_memory;
-    double budgets[MEASURE_COUNT][LOAD_MAX_POLICIES]; /* NaN where there is none */
-    bool named_budgets[MEASURE_COUNT][LOAD_MAX_POLICIES];
+    struct load_budget budgets[BUDGET_FLAGS];
 };
 
 /* load_rows.c */
@@ -37,21 +43,17 @@ extern const char *const load_cache_names[2];
 void load_add_rows(struct load_run *run);
 void load_free_rows(struct load_run *run);
 
-/* keys.c */
+/* describe.c */
 
-/* Sets the keys that are known beforehand, and those of the row's profile. */
+/* Fills in what is known of a row beforehand, and then what its loads showed. */
 void load_describe_row(const struct load_row *row);
 void load_describe_profile(const struct load_row *row);
-/* Of a row without figures, it has only the reason. */
-struct footprint load_footprint(const struct load_row *row);
 
-/* budgets.c */
+/* budgets.c. Both exit on bad input. */
 
-/* Reads "1.02" or "f32=1.02,packed=0.16", or NULL for no budget. Exits on bad input. */
-void load_parse_budget(struct load_run *run, enum measure measure, const char *text);
-/* Sets the row's `budget` key, if it has any. */
-void load_describe_budgets(const struct load_row *row);
-/* Says which budgets are broken or could not be checked, and returns the exit status for that. */
-enum exit_status load_enforce_budgets(const struct load_run *run);
+/* Each flag is "1.02" or "f32=1.02,packed=0.16". */
+void load_read_budgets(struct load_run *run);
+/* Gives each row its limits. A budget that no row would be held to is refused. */
+void load_apply_budgets(const struct load_run *run);
 
 #endif

@@ -12,6 +12,7 @@ static void add_tables(struct qb_document *document, const struct run *run, bool
         return;
     }
     report_loads(document, run);
+    report_budgets(document, run);
     report_call_sites(document, run);
     report_fills(document, run);
     report_attention_table(document, run);
@@ -26,6 +27,7 @@ void report_console(FILE *stream, const struct run *run, bool as_scorecard)
     qb_add_block(&document, QB_PARAGRAPH, "%s", "");
     if (run->results->len && first_of(run->results)->kind == RESULT_PROFILE) {
         report_profile(&document, first_of(run->results));
+        report_budgets(&document, run);
     } else {
         add_tables(&document, run, as_scorecard);
         report_answers(&document, runs);

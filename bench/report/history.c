@@ -4,6 +4,7 @@
 #include "bench/report/sections.h"
 
 enum { JUMPS_SHOWN = 3, TRENDS_SHOWN = 4, RECENT_COMMITS = 12, SUBJECT_WIDTH = 60 };
+static const double LEVEL_SHARE = 0.02;
 
 static const char *name_at(const struct history *history, size_t commit)
 {
@@ -15,10 +16,9 @@ static double size_of(const struct jump *jump)
     return jump->after - jump->before;
 }
 
-static const char *bytes_at(const struct jump *jump, size_t commit)
+static double bytes_at(const struct jump *jump, size_t commit)
 {
-    const struct result *load = jump->trend->cases[commit];
-    return text_size(gauge_ratio(load, jump->gauge) * load->floor_bytes);
+    return gauge_bytes(jump->trend->cases[commit], jump->gauge);
 }
 
 /* ---- Jumps ---- */
@@ -83,7 +83,7 @@ static size_t end_of(const struct history *history, const struct jump *jump)
 {
     size_t end = 0;
     for (size_t commit = history->commits->len; --commit > jump->to;) {
-        const double ratio = gauge_ratio(jump->trend->cases[commit], jump->gauge);
+        const double ratio = trend_ratio(jump->trend, commit, jump->gauge);
         if (ratio > jump->before + size_of(jump) / 4)
             break;
         end = isnan(ratio) ? end : commit;
@@ -91,19 +91,29 @@ static size_t end_of(const struct history *history, const struct jump *jump)
     return end;
 }
 
+/* The last commit that has one, or 0. */
+static size_t last_figure(const struct history *history, const struct trend *trend,
+                          enum gauge gauge)
+{
+    size_t commit = history->commits->len - 1;
+    while (commit && isnan(trend_ratio(trend, commit, gauge)))
+        commit--;
+    return commit;
+}
+
 /* `others` rose at the same commit, by less. */
 static void add_jump(struct qb_document *document, const struct history *history,
                      const struct jump *jump, size_t others)
 {
     const size_t end = end_of(history, jump);
-    qb_add_block(document, end ? QB_WARNING : QB_FAILURE,
-                 "At %s, the %s of %s rose%s from %s to %s.",
-                 describe_commit(history_run(history, jump->to)), gauge_names[jump->gauge].words,
-                 jump->trend->name,
-                 jump->before >= jump_tolerance.slack
-                     ? interned(" %.0f%%,", 100 * size_of(jump) / jump->before)
-                     : "",
-                 bytes_at(jump, jump->from), bytes_at(jump, jump->to));
+    const double before = bytes_at(jump, jump->from), after = bytes_at(jump, jump->to);
+    qb_add_block(
+        document, end ? QB_WARNING : QB_FAILURE, "At %s, the %s of %s rose%s from %s to %s.",
+        describe_commit(history_run(history, jump->to)), gauge_names[jump->gauge].words,
+        jump->trend->name,
+        jump->before >= jump_tolerance.slack ? interned(" %.0f%%,", 100 * (after / before - 1))
+                                             : "",
+        text_size(before), text_size(after));
     g_autoptr(GString) more = g_string_new(NULL);
     describe_cause(more, jump);
     describe_circumstances(more, history, jump);
@@ -112,7 +122,7 @@ static void add_jump(struct qb_document *document, const struct history *history
                                text_plural((double)others));
     if (end)
         g_string_append_printf(more, " It came back down at %s.", name_at(history, end));
-    else if (jump->to + 1 < history->commits->len)
+    else if (jump->to < last_figure(history, jump->trend, jump->gauge))
         g_string_append(more, " It has not come back down.");
     qb_add_block(document, QB_PARAGRAPH,
                  "That is from %.2f to %.2f times the model's size as f32, against %s.%s",
@@ -133,6 +143,18 @@ static const struct jump *largest_rise(const struct history *history, size_t com
     return largest;
 }
 
+static bool has_two_figures(const struct history *history)
+{
+    FOR_EACH_IN(const struct trend *, policy, history->trends) {
+        size_t figures = 0;
+        for (size_t commit = 0; commit < history->commits->len; commit++)
+            figures += policy->cases[commit] && load_is_complete(policy->cases[commit]);
+        if (figures > 1)
+            return true;
+    }
+    return false;
+}
+
 /* First those that last, and the newest of them first. */
 static void add_jumps(struct qb_document *document, const struct history *history)
 {
@@ -147,7 +169,10 @@ static void add_jumps(struct qb_document *document, const struct history *histor
     if (commits > JUMPS_SHOWN)
         qb_add_block(document, QB_PARAGRAPH, "The report's table of jumps has all %zu commits.",
                      commits);
-    if (!commits)
+    if (!commits && !has_two_figures(history))
+        qb_add_block(document, QB_ANSWER,
+                     "It is not known yet: no load has figures at two commits.");
+    else if (!commits)
         qb_add_block(document, QB_ANSWER, "No: at no commit did memory rise by more than %.0f%%.",
                      100 * jump_tolerance.share);
 }
@@ -158,39 +183,63 @@ static void add_jumps(struct qb_document *document, const struct history *histor
 static enum gauge gauge_of(const struct history *history, const struct trend *trend)
 {
     for (size_t commit = 0; commit < history->commits->len; commit++)
-        if (!isnan(gauge_ratio(trend->cases[commit], PEAK_HEAP)))
+        if (!isnan(trend_ratio(trend, commit, PEAK_HEAP)))
             return PEAK_HEAP;
     return PEAK_RSS;
 }
 
-/* From the first figure of each load to its last, which shows a slow creep too. */
+/* From a row's first figure to its last, which shows a slow creep too. */
+static struct jump change_of(const struct history *history, const struct trend *row)
+{
+    struct jump all = {.trend = row, .gauge = gauge_of(history, row)};
+    all.to = last_figure(history, row, all.gauge);
+    while (all.from < all.to && isnan(trend_ratio(row, all.from, all.gauge)))
+        all.from++;
+    all.before = trend_ratio(row, all.from, all.gauge);
+    all.after = trend_ratio(row, all.to, all.gauge);
+    return all;
+}
+
+/* Of a policy's rows; a rise outweighs any fall. Its `trend` is NULL if all are level. */
+static struct jump largest_change(const struct history *history, const struct trend *policy)
+{
+    struct jump largest = {0};
+    FOR_EACH_IN(const struct trend *, row, policy->rows) {
+        const struct jump all = change_of(history, row);
+        if (fabs(size_of(&all)) > fmax(LEVEL_SHARE * all.before, jump_tolerance.slack) &&
+            (!largest.trend || size_of(&all) > size_of(&largest)))
+            largest = all;
+    }
+    return largest;
+}
+
 static void add_trends(struct qb_document *document, const struct history *history)
 {
-    size_t changed = 0;
+    const size_t newest = history->commits->len - 1;
+    size_t changed = 0, lacking = 0;
     bool level = false;
-    FOR_EACH_IN(const struct trend *, trend, history->trends) {
-        struct jump all = {.trend = trend, .gauge = gauge_of(history, trend), .before = NAN};
-        for (size_t commit = 0; commit < history->commits->len; commit++) {
-            const double ratio = gauge_ratio(trend->cases[commit], all.gauge);
-            if (isnan(all.before))
-                all.from = commit, all.before = ratio;
-            if (!isnan(ratio))
-                all.to = commit, all.after = ratio;
-        }
-        if (!(fabs(size_of(&all)) > fmax(0.02 * all.before, jump_tolerance.slack)))
-            level |= !isnan(all.before);
+    FOR_EACH_IN(const struct trend *, policy, history->trends) {
+        const struct result *last = policy->cases[newest];
+        const struct jump all = largest_change(history, policy);
+        const struct jump span = change_of(history, policy);
+        if (last && lack_in_words(last) && lacking++ < TRENDS_SHOWN)
+            qb_add_block(document, QB_WARNING, "At the newest commit, %s has no figure (%s).",
+                         policy->name, lack_in_words(last));
+        if (!all.trend)
+            level |= span.to == newest && span.from < span.to;
         else if (changed++ < TRENDS_SHOWN)
             qb_add_block(document, QB_PARAGRAPH, "The %s of %s went %s from %s at %s to %s at %s.",
-                         gauge_names[all.gauge].words, trend->name,
-                         size_of(&all) > 0 ? "up" : "down", bytes_at(&all, all.from),
-                         name_at(history, all.from), bytes_at(&all, all.to),
+                         gauge_names[all.gauge].words, all.trend->name,
+                         size_of(&all) > 0 ? "up" : "down", text_size(bytes_at(&all, all.from)),
+                         name_at(history, all.from), text_size(bytes_at(&all, all.to)),
                          name_at(history, all.to));
     }
     if (changed > TRENDS_SHOWN)
         qb_add_block(document, QB_PARAGRAPH, "%zu more changed.", changed - TRENDS_SHOWN);
     if (level)
-        qb_add_block(document, QB_PARAGRAPH, "%s peak memory is within 2%% of where it began.",
-                     changed ? "For the other loads," : "At the newest commit,");
+        qb_add_block(document, QB_PARAGRAPH, "%s peak memory is within %g%% of where it began.",
+                     changed || lacking ? "For the other loads," : "At the newest commit,",
+                     100 * LEVEL_SHARE);
     qb_add_block(document, QB_NOTE,
                  "The heap is what a program got from malloc; RSS is all the RAM of its process.");
 }
@@ -230,11 +279,10 @@ static void add_commit(struct qb_block *table, const struct history *history, si
     qb_add_cell(table, "%s", name_at(history, commit));
     FOR_EACH_IN(const struct trend *, trend, history->trends) {
         const struct result *load = trend->cases[commit];
+        const char *lack = load ? lack_in_words(load) : "";
+        const double ratio = trend_ratio(trend, commit, gauge_of(history, trend));
         is_broken |= load && load->budget == BUDGET_BROKEN;
-        qb_add_cell(
-            table, "%s",
-            load ? number_or_outcome(load->outcome, gauge_ratio(load, gauge_of(history, trend)), 3)
-                 : "");
+        qb_add_cell(table, "%s", lack ? lack : number_or_outcome(load->outcome, ratio, 3));
     }
     qb_add_cell(table, "%s%s%s", rose ? "jump" : "", rose && is_broken ? ", " : "",
                 is_broken ? "over budget" : "");

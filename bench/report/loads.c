@@ -25,10 +25,12 @@ static bool is_own(const struct result *load)
 }
 
 /* The user's programs and loaders come first, then the two ends of the range that our own policies
- * span. The rest are named only if there are none of those. */
+ * span. The rest are named only if there are none of those. A load that broke a budget has a
+ * sentence of its own. */
 static int rank_of(const struct result *load)
 {
-    if (isnan(peak_of(load)) || load->baseline.yes)
+    if (isnan(peak_of(load)) || lack_in_words(load) || load->baseline.yes ||
+        load->budget == BUDGET_BROKEN)
         return 0;
     if (!is_own(load))
         return load->joined_by_default.yes ? 1 : 3;
@@ -57,24 +59,6 @@ static void add_peaks(struct qb_document *document, const GPtrArray *loads)
             list_in_words(sizes), list_in_words(ratios));
 }
 
-static void add_budgets(struct qb_document *document, const struct run *run)
-{
-    const struct result *first[BUDGET_BROKEN + 1] = {0};
-    size_t broken = 0;
-    FOR_EACH_IN(const struct result *, load, run->results) {
-        first[load->budget] = first[load->budget] ? first[load->budget] : load;
-        broken += load->budget == BUDGET_BROKEN;
-    }
-    if (broken)
-        qb_add_block(document, QB_FAILURE, "A memory budget is broken by %s%s.",
-                     first[BUDGET_BROKEN]->name, broken > 1 ? " and others" : "");
-    if (first[BUDGET_NOT_MEASURED])
-        qb_add_block(document, QB_FAILURE, "A memory budget could not be checked for %s.",
-                     first[BUDGET_NOT_MEASURED]->name);
-    else if (!broken && first[BUDGET_MET])
-        qb_add_block(document, QB_PARAGRAPH, "Every memory budget is met.");
-}
-
 /* Not merely by a loader that lacks the policy. */
 static bool is_skipped_by_all(const GPtrArray *loads, const char *policy)
 {
@@ -84,7 +68,7 @@ static bool is_skipped_by_all(const GPtrArray *loads, const char *policy)
     return true;
 }
 
-/* The first load that was skipped, and the first whose figures are in doubt. */
+/* The first load that was skipped, any that timed out, and the first whose figures are in doubt. */
 static void add_doubts(struct qb_document *document, const GPtrArray *loads)
 {
     bool skipped = false, warned = false;
@@ -93,6 +77,10 @@ static void add_doubts(struct qb_document *document, const GPtrArray *loads)
             qb_add_block(document, QB_WARNING, "Loading as %s was skipped: %s", name_of(load),
                          load->reason);
             skipped = true;
+        } else if (load->ended_by == ENDED_BY_TIMEOUT && result_is_measured(load)) {
+            qb_add_block(document, QB_WARNING,
+                         "%s timed out, perhaps before its peak. Until then it took %s.",
+                         name_of(load), text_size(peak_of(load) * load->floor_bytes));
         } else if (*load->warning && !warned) {
             qb_add_block(document, QB_WARNING, "%s: %s.", name_of(load), load->warning);
             warned = true;
@@ -105,7 +93,7 @@ void report_loading(struct qb_document *document, const struct run *run, bool in
     (void)in_full;
     g_autoptr(GPtrArray) loads = worst_loads(run);
     add_peaks(document, loads);
-    add_budgets(document, run);
+    report_budget_answer(document, run);
     add_doubts(document, loads);
 }
 
@@ -113,7 +101,8 @@ void report_loading(struct qb_document *document, const struct run *run, bool in
 
 static const char *ratio_of(const struct result *load, enum gauge gauge)
 {
-    return number_or_outcome(load->outcome, gauge_ratio(load, gauge), 3);
+    return lack_in_words(load) ? lack_in_words(load)
+                               : number_or_outcome(load->outcome, gauge_ratio(load, gauge), 3);
 }
 
 void report_loads(struct qb_document *document, const struct run *run)
@@ -133,7 +122,9 @@ void report_loads(struct qb_document *document, const struct run *run)
         qb_add_cell(table, "%s", ratio_of(load, HEAP_ALLOCATED));
         qb_add_cell(table, "%s", ratio_of(load, PEAK_RSS));
         qb_add_cell(table, "%s",
-                    isnan(load->transient_bytes) ? "" : text_size(load->transient_bytes));
+                    isnan(load->transient_bytes) || lack_in_words(load)
+                        ? ""
+                        : text_size(load->transient_bytes));
         qb_add_cell(table, "%s", isnan(load->leaked_bytes) ? "" : text_size(load->leaked_bytes));
         qb_add_cell(table, "%s", load->peak_tensor);
         if (load->outcome == OUTCOME_REJECTED || *load->warning)
@@ -169,75 +160,4 @@ void report_load_facts(GArray *facts, const struct run *run)
     FOR_EACH_IN(const struct result *, load, loads)
         add_fact(facts, interned("Peak heap / f32 size: %s", name_of(load)),
                  ratio_of(load, PEAK_HEAP));
-}
-
-/* ---- Charts ---- */
-
-static void add_bars(struct qb_panel *panel, const struct result *load)
-{
-    struct qb_mark bar = {QB_BAR, .starts = true,
-                          .group = qb_shorten(name_of(load), QB_NAME_LIMIT)};
-    for (enum gauge gauge = 0; gauge < GAUGES; gauge++) {
-        bar.y = gauge_ratio(load, gauge);
-        if (isnan(bar.y))
-            continue;
-        bar.colour = (int)gauge;
-        bar.label = interned("%.2f", bar.y);
-        bar.name = gauge_names[gauge].words;
-        qb_add_mark(panel, bar);
-        bar.starts = false;
-    }
-    bar.colour = QB_ALARM;
-    bar.label = "REJECTED";
-    if (load->outcome == OUTCOME_REJECTED)
-        qb_add_mark(panel, bar);
-}
-
-void plot_heap_ratios(struct qb_chart *chart, const struct run *run)
-{
-    begin_chart(chart, run, "Memory to load the model",
-                "In multiples of the model's size as f32, for each way to load it; shorter is "
-                "better. RSS is all the RAM of the process, mapped files too.");
-    g_autoptr(GPtrArray) loads = worst_loads(run);
-    struct qb_panel *panel = qb_add_panel(chart, (struct qb_panel){0});
-    FOR_EACH_IN(const struct result *, load, loads)
-        add_bars(panel, load);
-    if (panel->marks->len)
-        qb_add_limit(panel, NAN, 1,
-                     first_of(loads)->floor_bytes > 0
-                         ? interned("1.00 = %s", text_size(first_of(loads)->floor_bytes))
-                         : NULL);
-}
-
-static void add_timeline(struct qb_panel *panel, const struct result *load, int colour)
-{
-    struct qb_mark mark = {QB_CORNER, .y = NAN, .colour = colour};
-    for (size_t i = 0; load->heap_timeline && i < load->heap_timeline->len; i++) {
-        const struct sample sample = g_array_index(load->heap_timeline, struct sample, i);
-        mark.x = 1e3 * sample.seconds;
-        mark.y = sample.bytes / load->floor_bytes;
-        mark.starts = i == 0;
-        qb_add_mark(panel, mark);
-    }
-    mark.kind = QB_POINT;
-    mark.label = qb_shorten(name_of(load), QB_NAME_LIMIT);
-    qb_add_mark(panel, mark);
-}
-
-void plot_heap_over_time(struct qb_chart *chart, const struct run *run)
-{
-    begin_chart(chart, run, "The heap while loading",
-                "A line that ends below its peak held memory only for a while. These are the "
-                "profiled loads, which are slower than the timed ones.");
-    g_autoptr(GPtrArray) loads = worst_loads(run);
-    struct qb_panel *panel = qb_add_panel(
-        chart, (struct qb_panel){.x_label = "milliseconds since the load began",
-                                 .y_label = "live heap, in multiples of the model's size as f32"});
-    for (guint i = 0; i < loads->len; i++) {
-        const struct result *load = loads->pdata[i];
-        if (result_is_measured(load))
-            add_timeline(panel, load, (int)i);
-        else if (load->outcome == OUTCOME_REJECTED)
-            qb_chart_note(chart, interned("%s was REJECTED, and has no line.", name_of(load)));
-    }
 }

@@ -23,7 +23,7 @@ static const struct part opening_plot = {plot_int8_against_f16, .file = "int8-vs
 
 static const struct fold {
     const char *heading;
-    struct part parts[6]; /* ends with a zeroed one */
+    struct part parts[7]; /* ends with a zeroed one */
 } folds[] = {
     {"The whole model: speed and quality of every format",
      {{plot_speed_against_accuracy, .file = "speed-vs-accuracy.svg"},
@@ -36,6 +36,7 @@ static const struct fold {
       {.section = report_races}}},
     {"Memory: every way to load the model",
      {{plot_heap_ratios, .file = "heap-ratio.svg"},
+      {.section = report_budgets},
       {.section = report_loads},
       {.note = "A policy is a way to load: packed copies the stored blocks, mmap maps the file, "
                "repack and nbits reorder it for a kernel, and f32, f16 and bf16 decode it. The "
@@ -169,7 +170,7 @@ static void add_shown_answers(struct qb_document *document, const struct page *p
         qb_add_block(document, QB_HEADING, "The newest run, at %s", commit_in_words(shown));
     else if (!shows_all)
         qb_add_block(document, QB_HEADING, "The last run, %s", shown->name);
-    if (rejecting && !shows_all)
+    if (rejecting && !shows_all && !shown->is_current)
         qb_add_block(document, QB_FAILURE, "%zu of the other runs had REJECTED cases.", rejecting);
     report_answers(document, page->shown);
 }
@@ -222,18 +223,19 @@ static void print_answers(const struct page *page, const char *folder)
     fflush(stdout);
 }
 
-/* Of many runs, or of a history in which only memory was measured, the newest speaks for all. */
+/* Of many runs, of a guard's, or of a history in which only memory was measured, the newest speaks
+ * for all. */
 static void choose_shown(struct page *page)
 {
     bool only_loads = page->history;
     FOR_EACH_IN(const struct run *, run, page->runs)
         FOR_EACH_IN(const struct result *, result, run->results)
             only_loads &= result_is_load(result);
-    if (page->runs->len <= FEW_RUNS && !only_loads)
+    const struct run *last = page->runs->pdata[page->runs->len - 1];
+    if (page->runs->len <= FEW_RUNS && !only_loads && !last->is_current)
         g_ptr_array_extend(page->shown, (GPtrArray *)page->runs, NULL, NULL);
     else
-        g_ptr_array_add(page->shown, page->history ? (void *)page->history->newest
-                                                   : page->runs->pdata[page->runs->len - 1]);
+        g_ptr_array_add(page->shown, (void *)(page->history ? page->history->newest : last));
 }
 
 int report_write(const GPtrArray *runs, const GPtrArray *warnings, const char *folder)

@@ -31,7 +31,7 @@ static void add_sites(struct qb_block *table, const struct result *load, const c
         qb_add_cell(table, "%s", text_size(site->allocated_bytes));
         qb_add_cell(table, "%.0f", site->allocations);
         qb_add_cell(table, "%s", text_size(site->bytes_at_peak));
-        qb_add_cell(table, "%s", text_size(site->live_bytes));
+        qb_add_cell(table, "%s", isnan(site->live_bytes) ? "" : text_size(site->live_bytes));
         if (*site->function)
             qb_add_cell(table, "%s", site->function);
         else
@@ -81,10 +81,8 @@ static void add_caveats(struct qb_document *document, const struct result *profi
 {
     if (!*profile->warning && !g_str_equal(profile->heap, "measured"))
         qb_add_block(document, QB_PARAGRAPH, "The heap was %s.", profile->heap);
-    if (!isnan(profile->exit_status) && profile->transient_bytes > 0.9 * profile->peak_bytes)
-        qb_add_block(document, QB_PARAGRAPH,
-                     "The program freed its heap before it ended, so nearly all of it counts as "
-                     "transient. --until ends the profile while the model is loaded.");
+    if (profile->ended_by == ENDED_BY_TIMEOUT)
+        qb_add_block(document, QB_WARNING, "The command timed out, perhaps before its peak.");
     if (*profile->warning)
         qb_add_block(document, QB_WARNING, "Warning: %s%s.",
                      isnan(profile->peak_bytes) ? "the heap was not measured: " : "",

@@ -17,6 +17,9 @@ int report_write(const GPtrArray *runs, const GPtrArray *warnings, const char *f
  * backend against the others, in place of a row for each case. */
 void report_console(FILE *stream, const struct run *run, bool as_scorecard);
 
+/* A line for each budget that is broken, and then for each that was not checked. */
+GPtrArray *report_failed_budgets(const GPtrArray *results);
+
 void report_comparison(FILE *stream, const struct comparison *comparison, const char *title,
                        bool as_markdown);
 

@@ -35,11 +35,14 @@ report_plotter plot_attention;
 /* ram.c: how much memory it takes to run the model */
 report_answer report_running;
 
-/* loads.c: how much to load it */
+/* loads.c and load_charts.c: how much to load it */
 report_answer report_loading;
 report_section report_loads, report_fills;
 report_plotter plot_heap_ratios, plot_heap_over_time;
 report_describer report_load_facts;
+
+/* budgets.c: whether that is within its limits */
+report_section report_budget_answer, report_budgets;
 
 /* profile.c: where the heap came from */
 report_section report_call_sites;

@@ -70,13 +70,28 @@ const char *backend_in_words(const char *backend, bool in_runtime)
                     g_str_equal(backend, "native") ? "quantbench's own kernels" : backend);
 }
 
-const char *commit_in_words(const struct run *run)
+const char *short_commit(const char *commit)
 {
-    const char *commit = *run->commit ? run->commit : "unknown";
     const size_t digits = strspn(commit, "0123456789abcdef");
     const bool is_hash = digits > 7 && (!commit[digits] || g_str_equal(commit + digits, "-dirty"));
     return is_hash ? interned("%.7s%s", commit, commit + digits)
                    : qb_shorten(commit, QB_NAME_LIMIT);
+}
+
+const char *commit_in_words(const struct run *run)
+{
+    return short_commit(*run->commit ? run->commit : "unknown");
+}
+
+const char *lack_in_words(const struct result *load)
+{
+    if (load->outcome == OUTCOME_REJECTED)
+        return load->kind == RESULT_PROFILE ? "FAILED" : "REJECTED";
+    if (load->outcome == OUTCOME_SKIPPED)
+        return "skipped";
+    return load->ended_by == ENDED_BY_TIMEOUT  ? "timed out"
+           : load->ended_by == ENDED_BY_SIGNAL ? "interrupted"
+                                               : NULL;
 }
 
 void add_fact(GArray *facts, const char *heading, const char *value)

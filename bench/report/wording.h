@@ -28,7 +28,10 @@ const char *phase_in_words(const struct result *result);
 /* "In llama.cpp", "With quantbench's own kernels". */
 const char *backend_in_words(const char *backend, bool in_runtime);
 /* The first seven digits of a hash, with any "-dirty"; other names as they are, if short. */
+const char *short_commit(const char *commit);
 const char *commit_in_words(const struct run *run);
+/* Why a load has no figure that stands for all of it, in a word or two; or NULL. */
+const char *lack_in_words(const struct result *load);
 
 /* A row of a table of several runs. */
 struct fact {
@@ -39,6 +42,11 @@ void add_fact(GArray *facts, const char *heading, const char *value);
 /* Sets the title, and notes on the model, the CPU and how to read the chart. */
 void begin_chart(struct qb_chart *chart, const struct run *run, const char *title,
                  const char *reading);
+/* The unit of the charts' axes of memory. */
+static inline double in_mib(double bytes)
+{
+    return bytes / (1 << 20);
+}
 /* At the median, with a whisker over the spread. */
 struct qb_mark mark_of_spread(enum qb_mark_kind kind, double x, struct spread y);
 

@@ -35,7 +35,7 @@ const char *budget_obstacle(const struct result *result, enum budget_kind kind)
     if (result->ended_by == ENDED_BY_TIMEOUT)
         return "the command timed out, perhaps before its peak. To end a server, use --until";
     if (!load_is_complete(result))
-        return "the run was interrupted";
+        return "the run was cut short";
     if (kind == BUDGET_RSS)
         return isnan(result->peak_rss_bytes) ? "/proc gives no RSS" : NULL;
     if (!g_str_has_prefix(result->heap, "measured"))

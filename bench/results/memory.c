@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "bench/base/text.h"
 #include "bench/results/groups.h"
 
 const struct gauge_names gauge_names[GAUGES] = {
@@ -17,10 +18,26 @@ double gauge_ratio(const struct result *load, enum gauge gauge)
                                               : load->allocated_ratio;
 }
 
+double gauge_bytes(const struct result *load, enum gauge gauge)
+{
+    return load ? round(gauge_ratio(load, gauge) * load->floor_bytes) : NAN;
+}
+
+double gauge_limit(const struct result *load, enum gauge gauge)
+{
+    return !load                ? NAN
+           : gauge == PEAK_HEAP ? fmin(load->peak_limit_bytes, load->growth_limit_bytes)
+           : gauge == PEAK_RSS  ? load->rss_limit_bytes
+                                : NAN;
+}
+
 bool is_worse_load(const struct result *load, const struct result *other)
 {
-    return !other || load->outcome > other->outcome ||
-           (load->outcome == other->outcome && load->peak_ratio > other->peak_ratio);
+    if (!other || load->outcome != other->outcome)
+        return !other || load->outcome > other->outcome;
+    if ((load->budget == BUDGET_BROKEN) != (other->budget == BUDGET_BROKEN))
+        return load->budget == BUDGET_BROKEN;
+    return load->peak_ratio > other->peak_ratio;
 }
 
 GPtrArray *worst_loads(const struct run *run)
@@ -38,4 +55,13 @@ GPtrArray *worst_loads(const struct run *run)
         g_ptr_array_add(worst, highest);
     }
     return worst;
+}
+
+const char *load_in_full(const struct result *load)
+{
+    const double threads = load->compute_threads;
+    return interned("%s%s%s%s", value_along(BY_POLICY, load),
+                    threads > 0 ? interned(" on %.0f thread%s", threads, text_plural(threads)) : "",
+                    g_str_equal(load->page_cache, "cold") ? " from a cold cache" : "",
+                    g_str_equal(load->target, "device") ? " for a device" : "");
 }

@@ -35,6 +35,8 @@ static enum unrated why_unrated(const struct run *run, const struct result *resu
 void older_fill_in(const struct run *run)
 {
     FOR_EACH_IN(struct result *, result, run->results) {
+        if (result->ended_by == ENDED_BY_TIMEOUT && result->budget == BUDGET_MET)
+            result->budget = BUDGET_NOT_MEASURED;
         if (result->kind != RESULT_MODEL || !isnan(result->precision))
             continue;
         result->is_the_file = truth_of(is_stored_file(result));

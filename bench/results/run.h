@@ -14,6 +14,7 @@ struct version {
 /* One model on one machine at one commit: the files of a folder, say. Every text is UTF-8. */
 struct run {
     const char *name;       /* beside other runs */
+    bool is_current;        /* it was just measured, and the others are its history */
     struct context context; /* each key from the first file that has it */
     const char *model;      /* its name, or words that say there was none */
     const char *commit;     /* the user's, or else quantbench's own; "" if neither is known */

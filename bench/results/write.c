@@ -79,6 +79,21 @@ void result_write(const struct result *result, struct lb_case *self)
     }
 }
 
+void result_rewrite(const struct result *result, json_t *document)
+{
+    size_t i;
+    json_t *row;
+    json_array_foreach(json_object_get(document, "benchmarks"), i, row) {
+        if (g_strcmp0(json_string_value(json_object_get(row, "run_name")), result->name) != 0)
+            continue;
+        for (const struct field *field = result_fields; field->key; field++) {
+            json_t *value = field_as_json(result, field);
+            if (value)
+                json_object_set_new(row, field->key, value);
+        }
+    }
+}
+
 void round_write(const struct round *round, struct lb_state *state)
 {
     for (const struct field *field = round_fields; field->key; field++) {

@@ -7,6 +7,8 @@
 
 /* Sets a key for all that is known. It may be called again, up to the run's end. */
 void result_write(const struct result *result, struct lb_case *self);
+/* The same in the JSON of a result file that has the case. */
+void result_rewrite(const struct result *result, json_t *document);
 /* Sets a counter for all that is known. `seconds` must be. */
 void round_write(const struct round *round, struct lb_state *state);
 /* Brings in what libbench keeps: the outcome and its reason, the rounds, and any disturbance. */

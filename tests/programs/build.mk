@@ -12,5 +12,5 @@ $(BUILD)/tests/known_cpp: tests/programs/known.cc | packages
 	@mkdir -p $(@D)
 	$(Q)$(CXX) -std=c++17 -Wall -Wextra -O2 -g $< -o $@
 
-run-profile-test: $(KNOWN)
 run-accelerate-test: $(BUILD)/tests/known_static
+run-profile-test run-budget-test: $(KNOWN)
