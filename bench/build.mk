@@ -1,6 +1,7 @@
 # bench/NAME.c is the main of build/bin/NAME; the subdirectories hold what the mains share.
 PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bin/%,$(wildcard bench/*.c))
-BENCH_PARTS := anatomy attention cli commands gate gate/attention gate/diagnose gemm host load model $(addprefix model/,contest engine native runtime text) report report/document results run worker
+BENCH_PARTS := anatomy attention cli commands commands/bench gate gate/attention gate/diagnose gemm host load \
+    model $(addprefix model/,contest engine native runtime text) report report/document results worker
 
 $(call archive,bench): $(call objects,$(wildcard $(BENCH_PARTS:%=bench/%/*.c)) bench/backends/tuning.c)
 $(call archive,base): $(call objects,$(wildcard bench/base/*.c))
@@ -16,5 +17,5 @@ $(BUILD)/bin/%: $(BUILD)/obj/bench/%.o $(call objects,bench/base/openmp.c) $(ARC
 	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
 $(BUILD)/bin/quantbench-worker: private LIBRARIES = $(ALLOCATOR) $(WORKER_LIBRARIES)
 
-include bench/host/build.mk bench/worker/build.mk bench/run/build.mk
+include bench/host/build.mk bench/worker/build.mk bench/commands/bench/build.mk
 include bench/install/build.mk

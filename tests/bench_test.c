@@ -27,9 +27,12 @@ static void write_stand_in(const char *name, const char *variable, const char *s
     const char *real = build_path(format_text("bin/quantbench-%s", name));
     const char *script =
         format_text("#!/bin/sh\n"
-                    "case $1 in *list_tests*) [ \"$LAX\" ] && exit; exec '%s' \"$@\" ;; esac\n"
+                    "case $* in *list_tests*) [ \"$LAX\" ] && exit; exec '%s' \"$@\" ;; esac\n"
                     "case $REAL in *%s*) exec '%s' \"$@\" ;; esac\n"
-                    "printf '[%%s]' \"$@\"\necho\ncp '%s/%s.json' \"$2\"\neval \"$%s\"\n",
+                    "for word; do case $word in\n"
+                    "--benchmark_out=*) out=${word#*=} ;; --model=*) model=${word#*=} ;;\n"
+                    "--text=*) text=${word#*=} ;; esac; done\n"
+                    "printf '[%%s]' \"$@\"\necho\ncp '%s/%s.json' \"$out\"\neval \"$%s\"\n",
                     real, name, real, samples, name, variable);
     assert_int_equal(chmod(scratch_text(format_text("bin/quantbench-%s", name), script), 0755), 0);
 }
@@ -74,17 +77,17 @@ static void a_run_is_written_and_the_one_before_is_kept(void **unused)
     const char *folder = scratch_path("results/latest");
     struct run run = RUN(BENCH("results/latest"), "--threads", "1,2", "--backends=native");
     assert_status(run, 0);
-    assert_contains(log_in("results/latest"), "[--threads][1,2][--backends][native]");
-    assert_lacks(run.out, "[--threads]");
-    assert_lacks(run.err, "[--threads]");
+    assert_contains(log_in("results/latest"), "[--backends=native][--threads=1,2]");
+    assert_lacks(run.out, "[--threads=");
+    assert_lacks(run.err, "[--threads=");
     assert_contains(run.out, "33 passed");
     assert_int_equal(count_entries(folder), RUN_FILES);
 
     scratch_text("results/latest/notes.txt", "mine");
     run = RUN("GEMM=exit 1", BENCH("results/latest"), "--verbose", "--seed=5");
     assert_status(run, 1);
-    assert_contains(run.err, "[--seed][5]");
-    assert_contains(log_in("results/latest"), "[--seed][5]");
+    assert_contains(run.err, "[--seed=5]");
+    assert_contains(log_in("results/latest"), "[--seed=5]");
     assert_int_equal(count_entries(folder), RUN_FILES + 1);
     assert_int_equal(count_matches("results/2*/*"), RUN_FILES);
 }
@@ -92,22 +95,35 @@ static void a_run_is_written_and_the_one_before_is_kept(void **unused)
 static void failures_leave_the_earlier_run_where_it_was(void **unused)
 {
     (void)unused;
-    const char *earlier = scratch_text("kept/gemm.json", "earlier");
+    const char *earlier = scratch_text("kept/gemm.json", "{\"quantbench_format\": 1}");
     assert_refused(RUN(BENCH("kept"), "--model", earlier), "GGUF");
     assert_refused(RUN(BENCH("kept"), "--threads", "0"), "--threads");
     assert_refused(RUN(BENCH("kept"), "--max-peak-ratio", "f33=1"), "--max-peak-ratio");
     assert_refused(RUN(BENCH("kept"), "--configs", "f17"), "--configs");
     assert_refused(RUN(BENCH("kept/gemm.json")), "Not a directory");
-    assert_status(RUN("GEMM=rm \"$2\"; exit 2", BENCH("kept")), 2);
+    assert_status(RUN("GEMM=rm \"$out\"; exit 2", BENCH("kept")), 2);
     assert_int_equal(count_entries(scratch_path("kept")), 1);
 
-    assert_status(RUN("LOAD=rm \"$2\"; kill -KILL $$", BENCH("kept")), 2);
+    assert_status(RUN("LOAD=rm \"$out\"; kill -KILL $$", BENCH("kept")), 2);
     assert_int_equal(count_matches("kept/unfinished_*/gemm.json"), 1);
     struct run run = RUN("GEMM=kill -TERM $PPID; exec sleep 60", BENCH("kept"));
     assert_status(run, 128 + SIGTERM);
     assert_contains(run.err, "did not finish");
     assert_int_equal(count_matches("kept/unfinished_*/*.json"), 2);
-    assert_string_equal(read_file(earlier, NULL), "earlier");
+    assert_string_equal(read_file(earlier, NULL), "{\"quantbench_format\": 1}");
+}
+
+static void the_users_files_are_neither_replaced_nor_moved(void **unused)
+{
+    (void)unused;
+    const char *const names[] = {"summary.md", "report.html", "bench.log", "model.json"};
+    for (size_t i = 0; i < QB_COUNT(names); i++) {
+        const char *mine = scratch_text(format_text("mine/%s", names[i]), "mine");
+        assert_refused(RUN("LAX=1", BENCH("mine")), format_text("%s is there already", names[i]));
+        assert_string_equal(read_file(mine, NULL), "mine");
+        assert_int_equal(count_entries(scratch_path("mine")), 1);
+        assert_int_equal(unlink(mine), 0);
+    }
 }
 
 static void make_passes_any_path_on_unchanged(void **unused)
@@ -119,15 +135,14 @@ static void make_passes_any_path_on_unchanged(void **unused)
             format_text("BUILD=%s", scratch_path(".")), "THREADS=1, 2", "QUICK=1",
             format_text("RESULTS=%s", scratch_path("it's $here")));
     assert_status(run, 0);
-    assert_contains(log_in("it's $here"),
-                    format_text("[--model][%s][--threads][1, 2][--shapes][", model));
+    assert_contains(log_in("it's $here"), format_text("[--model=%s][--shapes=", model));
 
     run = RUN("LAX=1", "MAKEFLAGS=", "make", "-s", "--old-file=all", "bench-full",
               format_text("MODEL=%s", model), format_text("BUILD=%s", scratch_path(".")),
               format_text("RESULTS=%s", scratch_path("full")));
     assert_status(run, 0);
     assert_contains(log_in("full"),
-                    format_text("[%s][--tokens][1,512,1024,2048][--resident][all]", model));
+                    format_text("=%s][--tokens=1,512,1024,2048][--resident=all]", model));
 }
 
 /* ---- How a run ends ---- */
@@ -136,8 +151,8 @@ static void a_replaced_model_ends_the_run(void **unused)
 {
     (void)unused;
     const char *model = tiny_model("replaced.gguf", "llama", QB_Q8_0);
-    const struct run run = RUN("LOAD=cp \"$6\" \"$6.new\"; mv \"$6.new\" \"$6\"", program, "bench",
-                               "--model", model, "-o", scratch_path("replaced"));
+    const struct run run = RUN("LOAD=cp \"$model\" \"$model.new\"; mv \"$model.new\" \"$model\"",
+                               program, "bench", "--model", model, "-o", scratch_path("replaced"));
     assert_status(run, 2);
     assert_contains(run.err, "replaced.gguf was replaced");
     assert_false(file_exists(scratch_path("replaced/report.html")));
@@ -158,7 +173,7 @@ static void a_hangup_or_a_closed_pipe_lets_the_program_save(void **unused)
     const int signals[] = {SIGHUP, SIGPIPE};
     for (size_t i = 0; i < QB_COUNT(signals); i++) {
         const char *script =
-            format_text("GEMM=mv \"$2\" \"$2~\"; trap 'mv \"$2~\" \"$2\"; exit' %d;"
+            format_text("GEMM=mv \"$out\" \"$out~\"; trap 'mv \"$out~\" \"$out\"; exit' %d;"
                         "kill -%d $PPID; while :; do sleep 0.01; done",
                         signals[i], signals[i]);
         assert_status(RUN(script, BENCH("closed")), 128 + signals[i]);
@@ -206,10 +221,10 @@ static void files_of_one_model_compete_and_other_models_run_alone(void **unused)
     const struct run run =
         RUN(BENCH("several"), "-m", other, "-m", small, "--reference", exact, "--quick");
     assert_status(run, 0);
-    assert_contains(log_in("several"),
-                    format_text("[%s][--model][%s][--reference][%s][--configs][as-stored]", tiny,
-                                small, exact));
-    assert_contains(log_in("several"), format_text("[%s][--configs][f16,int8]", other));
+    assert_contains(
+        log_in("several"),
+        format_text("=%s][--model=%s][--reference=%s][--configs=as-stored]", tiny, small, exact));
+    assert_contains(log_in("several"), format_text("=%s][--configs=f16,int8]", other));
     assert_int_equal(count_matches("several/model-2/*.json"), 3);
     assert_int_equal(count_matches("several/model-3/*.json"), 2);
     assert_contains(read_file(scratch_path("several/report.html"), NULL), "small.gguf");
@@ -226,16 +241,17 @@ static void each_backend_goes_to_its_program(void **unused)
     assert_status(RUN("LAX=1", BENCH("backends"), "--backends",
                       "./mine.py,llama.cpp+native,native,LLAMA.cpp,llama.cpp+./mine.so"),
                   0);
-    assert_contains(log_in("backends"), "[--backends][./mine.py,native]");
+    assert_contains(log_in("backends"), "[--backends=./mine.py,native]");
+    assert_contains(log_in("backends"), "[--backends=native]");
     assert_contains(log_in("backends"),
-                    "[--backends][llama.cpp+native,native,LLAMA.cpp,llama.cpp+./mine.so]");
+                    "[--backends=llama.cpp+native,native,LLAMA.cpp,llama.cpp+./mine.so]");
 }
 
 static void a_text_from_a_pipe_can_be_read_twice(void **unused)
 {
     (void)unused;
-    assert_status(RUN("LAX=1", "WHOLE=cat \"$8\" \"$8\"", "sh", "-c", "printf piped | \"$@\"", "sh",
-                      BENCH("piped"), "--text", "/dev/stdin"),
+    assert_status(RUN("LAX=1", "WHOLE=cat \"$text\" \"$text\"", "sh", "-c", "printf piped | \"$@\"",
+                      "sh", BENCH("piped"), "--text", "/dev/stdin"),
                   0);
     assert_contains(log_in("piped"), "pipedpiped");
 }
@@ -266,7 +282,7 @@ static void a_blank_tensor_is_named_once_and_in_the_results(void **unused)
 /* What a terminal of 60 columns gets on standard error. */
 static const char *watch(const char *script)
 {
-    static char screen[4096];
+    static char screen[1 << 16];
     int outside, inside;
     assert_int_equal(openpty(&outside, &inside, NULL, NULL, &(struct winsize){24, 60, 0, 0}), 0);
     assert_status(RUN("TERM=xterm", script, "bash", "-c", format_text("\"$@\" 2>&%d", inside), "sh",
@@ -281,23 +297,25 @@ static const char *watch(const char *script)
     return screen;
 }
 
-static void one_bar_claims_only_the_time_that_is_known(void **unused)
+static void one_bar_covers_the_whole_run(void **unused)
 {
     (void)unused;
     /* A message hides the bar, so that it is drawn again at once. */
-    const char *script = "GEMM=printf '\\0360.75 600 600 a row\\nquantbench-gemm: careful\\n' >&2";
-    const char *screen = watch(script);
-    assert_contains(screen, "\r[....................]   0% | 1/3 matrix products\033[K");
-    assert_contains(screen, "\r\033[Kquantbench-gemm: careful\r\n");
-    assert_contains(screen, "\r[#####...............]  25% about 10:00 left in this step |\033[K");
+    const char *screen = watch("LOAD=printf 'quantbench-load: careful\\0360.5 0 a row\\n' >&2");
+    assert_ptr_equal(strstr(screen, "\r[....................]   0% after 0:0"), screen);
+    assert_contains(screen,
+                    "\r\033[Kquantbench-load: careful\r\n\r[##########..........]  50% after ");
+    assert_contains(screen, " left | 2/3 ");
     assert_string_equal(screen + strlen(screen) - 4, "\r\033[K");
+}
 
-    const char *log = log_in("watched"), *step = "# The step took 1200.0 s\n";
-    scratch_text("watched/bench.log",
-                 format_text("%.*s\n%s%s%s", (int)strcspn(log, "\n"), log, step, step, step));
-    screen = watch(script);
-    assert_contains(screen, "about 60:00 left | 1/3");
-    assert_contains(screen, "about 50:00 left | 1/3");
+static void max_time_is_shared_among_the_steps(void **unused)
+{
+    (void)unused;
+    assert_status(RUN("LAX=1", BENCH("timed"), "--max-time=7000s"), 0);
+    const char *first = strstr(log_in("timed"), "[--max-time=");
+    assert_float_equal(strtod(first + strlen("[--max-time="), NULL), 3000, 100);
+    assert_contains(first, "[--max-time=69");
 }
 
 int main(void)
@@ -305,6 +323,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_is_written_and_the_one_before_is_kept),
         cmocka_unit_test(failures_leave_the_earlier_run_where_it_was),
+        cmocka_unit_test(the_users_files_are_neither_replaced_nor_moved),
         cmocka_unit_test(make_passes_any_path_on_unchanged),
         cmocka_unit_test(a_replaced_model_ends_the_run),
         cmocka_unit_test(its_programs_end_when_it_is_killed),
@@ -315,7 +334,8 @@ int main(void)
         cmocka_unit_test(each_backend_goes_to_its_program),
         cmocka_unit_test(a_text_from_a_pipe_can_be_read_twice),
         cmocka_unit_test(a_blank_tensor_is_named_once_and_in_the_results),
-        cmocka_unit_test(one_bar_claims_only_the_time_that_is_known),
+        cmocka_unit_test(one_bar_covers_the_whole_run),
+        cmocka_unit_test(max_time_is_shared_among_the_steps),
     };
     return cmocka_run_group_tests(tests, install, NULL);
 }

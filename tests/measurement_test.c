@@ -110,12 +110,45 @@ static double rounds(void)
 static void precision_adds_rounds_unless_their_number_is_given(void **unused)
 {
     (void)unused;
-    assert_status(RUN(GEMM, "--threads=1", "--precision=0.1%", "--max-time=0s"), 0);
+    assert_status(RUN(GEMM, "--threads=1"), 0);
     const double planned = rounds();
     assert_status(RUN(GEMM, "--threads=1", "--precision=0.1%", "--shapes=8x8", "--tokens=2"), 0);
     assert_true(rounds() > planned);
     assert_status(RUN(GEMM, "--threads=1", "--precision=0.1%", "--benchmark_repetitions=2"), 0);
     assert_true(rounds() == 2);
+}
+
+static void max_time_ends_a_run_that_still_answers(void **unused)
+{
+    (void)unused;
+    const struct run run = RUN(GEMM, "--threads=1", "--shapes=8x8", "--tokens=2", "--max-time=2s",
+                               "--benchmark_min_time=0.01s", "--benchmark_repetitions=100000");
+    assert_status(run, 0);
+    assert_contains(run.err, "--max-time cut the run short");
+    assert_contains(run.out, "1 passed");
+    assert_contains(run.progress, "% after 0:0");
+    assert_true(rounds() < 100000);
+    assert_string_equal(text_at(json_object_get(read_json(RESULT), "context"), "out_of_time"),
+                        "true");
+}
+
+static void progress_shows_and_max_time_holds_while_one_call_goes_on(void **unused)
+{
+    (void)unused;
+    const struct run run = RUN("UNRULY=hang", GEMM, unruly(), "--threads=2", "--max-time=1.5s");
+    assert_status(run, 2);
+    assert_contains(run.err, "the time limit came first");
+    assert_contains(run.progress, "  0% after 0:0");
+}
+
+static void the_console_opens_with_one_line(void **unused)
+{
+    (void)unused;
+    const struct run run = RUN(GEMM, ONCE, "--threads=1");
+    assert_contains(run.err, "quantbench " QB_VERSION " on ");
+    assert_lacks(run.err, "kernel_release");
+    assert_non_null(
+        json_object_get(json_object_get(read_json(RESULT), "context"), "kernel_release"));
 }
 
 static void times_and_fractions_are_read_as_people_type_them(void **unused)
@@ -169,6 +202,9 @@ int main(void)
         cmocka_unit_test(openmp_variables_change_nothing),
         cmocka_unit_test(threads_that_did_not_run_are_not_claimed),
         cmocka_unit_test(precision_adds_rounds_unless_their_number_is_given),
+        cmocka_unit_test(max_time_ends_a_run_that_still_answers),
+        cmocka_unit_test(progress_shows_and_max_time_holds_while_one_call_goes_on),
+        cmocka_unit_test(the_console_opens_with_one_line),
         cmocka_unit_test(times_and_fractions_are_read_as_people_type_them),
         cmocka_unit_test(the_cold_ring_is_as_large_as_fits),
         cmocka_unit_test(a_hangup_or_a_closed_pipe_saves_the_finished_rows),

@@ -8,11 +8,15 @@
 
 #include "bench/base/escape.h"
 
+void (*before_telling)(void);
+
 QB_PRINTF(1, 0) static void print_line(const char *format, va_list arguments)
 {
     char message[4096], line[TEXT_ESCAPE_BYTES * sizeof message];
     vsnprintf(message, sizeof message, format, arguments);
     text_escape(message, line);
+    if (before_telling)
+        before_telling();
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
 }
 

@@ -14,6 +14,9 @@ void tell(const char *format, ...) QB_PRINTF(1, 2);
 /* The same, then exits with STATUS_BAD_INPUT. Any thread may call it. */
 noreturn void die(const char *format, ...) QB_PRINTF(1, 2);
 
+/* Called before either prints, to make room; or NULL. */
+extern void (*before_telling)(void);
+
 /* calloc() and reallocarray(), or die(). */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

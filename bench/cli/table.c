@@ -21,9 +21,10 @@ const struct flag flag_table[] = {
     {"--seed", "N", BENCHMARKS " check synth", FLAG_INTEGER, .preset = "1",
      .help = "decides the random weights and inputs, and the order of rounds"},
     {"--precision", "FRACTION", BENCHMARKS, FLAG_FRACTION, .min = 0.001, .max = 0.5, .preset = "3%",
-     .help = "add rounds until the ratios that decide an answer are this tight"},
-    {"--max-time", "TIME", BENCHMARKS, FLAG_DURATION, .max = 1e9, .usually = "5m with --precision",
-     .help = "add no rounds after this long, such as 90s"},
+     .help = "add rounds until the ratios that decide an answer are this tight, for 5m at "
+             "most or until --max-time"},
+    {"--max-time", "TIME", BENCHMARKS, FLAG_DURATION, .max = 1e9,
+     .help = "end the run after this long, such as 90s, and answer from what it has"},
     {"--commit", "ID", BENCHMARKS " profile", FLAG_TEXT,
      .usually = "the CI's, or else that of the working directory, without its subject",
      .help = "your project's commit, for a history"},

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "bench/base/fail.h"
-#include "bench/run/run.h"
+#include "bench/commands/spawn.h"
+#include "bench/results/folder.h"
 
 enum { LEAD_TO_CLEAR = 4, LEAD_TO_FAIL = 6, MAX_FILTER_BYTES = 100000 };
 

@@ -19,6 +19,7 @@
 #include "bench/base/fail.h"
 #include "bench/base/paths.h"
 #include "bench/libbench/libbench.h"
+#include "bench/libbench/progress.h"
 #include "profiles/heap.h"
 
 enum { POLL_MILLISECONDS = 100, MAX_WORDS = 32, LIFELINE_DESCRIPTOR = 64 };
@@ -149,10 +150,12 @@ enum child_event child_await(const struct child *child, double timeout)
     unsigned long beats = child->pulse->beats;
     /* Counted in polls rather than by the clock, so that Ctrl-Z does not look like a hang. */
     size_t silent_polls = 0;
+    lb_progress_tick();
     while (poll(&(struct pollfd){child->socket, POLLIN, 0}, 1, POLL_MILLISECONDS) <= 0 &&
            !child_has_changed(child, WNOHANG)) {
         if (lb_interrupted())
             return CHILD_INTERRUPTED;
+        lb_progress_tick();
         const unsigned long now = child->pulse->beats;
         silent_polls = now == beats ? silent_polls + 1 : 0;
         beats = now;

@@ -193,6 +193,8 @@ int rows_run(struct rows *rows)
     lb_after_group(rows->suite, tell_replays, rows->suite);
     lb_shorten_rounds(rows->suite, row_is_out);
     const int status = lb_run(rows->suite).exit_status;
+    if (lb_context(rows->suite, CONTEXT_KEY(out_of_time)) && status != LB_EXIT_BAD_INPUT)
+        tell("--max-time cut the run short, so its answers rest on fewer rounds or cases");
     if (*rows->sources.loss.message || status == LB_EXIT_BAD_INPUT) {
         tell("%s",
              *rows->sources.loss.message ? rows->sources.loss.message : lb_error(rows->suite));

@@ -12,8 +12,10 @@
 #include "bench/base/outputs.h"
 #include "bench/base/text.h"
 #include "bench/host/project.h"
+#include "bench/libbench/progress.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
+#include "kernels/tier.h"
 #include "loaders/default_model.h"
 #include "profiles/system.h"
 
@@ -27,9 +29,17 @@
 #define COMPILER "gcc " __VERSION__
 #endif
 
+enum { PRECISION_SECONDS = 300 }; /* after which --precision alone adds no rounds */
+
 static_assert((int)QB_MAX_SWEEP <= (int)CLI_MAX_ITEMS,
               "the default sweep is a list like any other");
 static_assert((int)CLI_MAX_THREADS <= (int)QB_MAX_WATCHED_THREADS, "every thread is watched");
+
+void session_show_progress(void)
+{
+    before_telling = lb_progress_hide;
+    lb_progress_begin(flag_given("--max-time") ? flag_number("--max-time") : INFINITY);
+}
 
 size_t session_begin(struct session *session, const char *command,
                      const struct lb_defaults *defaults, int argc, char **argv)
@@ -41,6 +51,10 @@ size_t session_begin(struct session *session, const char *command,
     const size_t operands = flags_parse(command, argc, argv);
     const struct cli_list *models = flag_list("--model");
     session->model_flag = models->count ? models->items[0] : flag_text("--model");
+    if (flag_given("--max-time"))
+        lb_limit_time(session->suite, flag_number("--max-time"));
+    if (command_find(command)->takes_google_flags && !lb_is_listing(session->suite))
+        session_show_progress();
     return operands;
 }
 
@@ -64,17 +78,13 @@ struct cli_values session_threads(const struct qb_topology *topology)
     return threads;
 }
 
-double session_max_time(void)
-{
-    return flag_given("--max-time") ? flag_number("--max-time") : 300;
-}
-
 static void plan_rounds(struct session *session)
 {
     session->rows.cpus = session->topology.cpu_count;
     session->rows.precision = flag_number("--precision");
     if (flag_given("--precision") || flag_given("--max-time"))
-        lb_extend_rounds(session->suite, row_needs_more, session_max_time(), INFINITY);
+        lb_extend_rounds(session->suite, row_needs_more,
+                         flag_given("--max-time") ? INFINITY : PRECISION_SECONDS, INFINITY);
     else
         lb_extend_rounds(session->suite, row_needs_more, INFINITY, session->added_seconds);
 }
@@ -115,6 +125,16 @@ static void describe_run(const struct session *session)
         lb_set_context(session->suite, CONTEXT_KEY(commit), QB_COMMIT);
 }
 
+static void set_heading(const struct session *session)
+{
+    const size_t cores = session->topology.usable_cores;
+    lb_set_heading(session->suite,
+                   interned("quantbench " QB_VERSION "%s%s on %s (%s, %zu core%s)",
+                            *session->model_path ? ": " : "", basename(session->model_path),
+                            session->topology.cpu_model, qb_tier_best(qb_cpu_features())->name,
+                            cores, text_plural((double)cores)));
+}
+
 void session_open(struct session *session)
 {
     struct qb_error error;
@@ -125,6 +145,7 @@ void session_open(struct session *session)
     lb_set_seed(session->suite, session->seed);
     plan_rounds(session);
     describe_run(session);
+    set_heading(session);
     if (!lb_is_listing(session->suite))
         output_claim("--benchmark_out", lb_out_path(session->suite), OUTPUT_RESULTS);
 }
@@ -156,6 +177,7 @@ void session_open_model(struct session *session)
     session_add_file(session, &session->model);
     lb_set_context(session->suite, CONTEXT_KEY(model), basename(session->model_path));
     lb_set_context(session->suite, CONTEXT_KEY(model_fingerprint), fingerprint);
+    set_heading(session);
 }
 
 void session_end(struct session *session)

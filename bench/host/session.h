@@ -48,8 +48,8 @@ void session_add_file(struct session *session, const struct qb_gguf *model);
 
 void session_end(struct session *session);
 
-/* The value of --max-time, or the limit that holds for --precision without it. */
-double session_max_time(void);
+/* Starts the progress bar, once the flags have been read. */
+void session_show_progress(void);
 
 /* The counts of --threads, or else the default sweep. Warns of counts that the CPUs or the cgroup's
  * quota cannot run at once. */

@@ -160,7 +160,7 @@ static void print_machine(FILE *stream, const json_t *machine)
                 i < 2 ? ", " : "\n");
 }
 
-void lb_print_context(FILE *stream, const struct lb_suite *suite)
+static void print_whole_context(FILE *stream, const struct lb_suite *suite)
 {
     json_t *context = lb_make_context(suite), *value;
     print_machine(stream, context);
@@ -174,6 +174,16 @@ void lb_print_context(FILE *stream, const struct lb_suite *suite)
         fputc('\n', stream);
     }
     json_decref(context);
+}
+
+void lb_print_context(FILE *stream, const struct lb_suite *suite, const char *instead)
+{
+    if (instead) {
+        lb_put_plain(stream, instead);
+        fputc('\n', stream);
+    } else {
+        print_whole_context(stream, suite);
+    }
     if (json_is_true(json_object_get(suite->machine, "cpu_scaling_enabled")))
         fputs("***WARNING*** CPU scaling is enabled, so times may be noisy. The 'performance' "
               "governor steadies them.\n",

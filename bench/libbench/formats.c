@@ -35,7 +35,7 @@ static void write_json(FILE *stream, json_t *document /* taken over */)
 static void write_console(FILE *stream, const struct lb_suite *suite, bool aggregates_only)
 {
     struct lb_console console = lb_console_open(stream, suite, aggregates_only);
-    lb_print_context(stream, suite);
+    lb_print_context(stream, suite, NULL);
     for (size_t i = 0; i < suite->reported.count; i++)
         lb_console_report(&console, suite->reported.items[i]);
     lb_console_close(&console);

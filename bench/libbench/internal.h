@@ -52,8 +52,7 @@ struct lb_case {
     struct lb_state *running;
     enum lb_outcome outcome;
     bool finished, watches_contention;
-    size_t discarded;          /* repetitions that were measured again */
-    double spent, spent_first; /* seconds: on all of its turns, and on the first */
+    size_t discarded; /* repetitions that were measured again */
     struct lb_repetition *repetitions;
     size_t repetition_count;
 };
@@ -70,22 +69,13 @@ struct lb_console {
     json_t *columns; /* the counters in the last header; NULL before the first */
 };
 
-struct lb_progress {
-    struct lb_bar bar;
-    size_t groups_left; /* counting the one under way */
-    size_t past_groups; /* that are over, and measured something */
-    struct lb_pace {
-        double seconds, turns;
-    } overall, lately; /* of those groups */
-    double turn_started;
-};
-
 struct lb_rounds {
     lb_judge *needs_more, *is_out;
     double run_seconds, group_seconds;
+    double limit; /* the moment of lb_limit_time(), or infinite */
+    bool was_cut; /* by that */
     double started, repeating_seconds;
-    double deadline; /* for the group's added rounds; infinite until its planned ones are over */
-    bool resigned;   /* to other work that does not end, until a round is quiet */
+    bool resigned; /* to other work that does not end, until a round is quiet */
 };
 
 struct lb_suite {
@@ -99,7 +89,7 @@ struct lb_suite {
     void *after_group_user;
     struct lb_cases cases, selected, reported;
     struct lb_rounds rounds;
-    struct lb_progress progress;
+    char *heading;
     char error[1024];
 };
 
@@ -134,7 +124,6 @@ bool lb_check_field_name(struct lb_case *self, const char *name);
 
 /* rounds.c */
 void lb_shuffle(size_t *order, size_t count, uint64_t *random);
-bool lb_rounds_may_vary(const struct lb_suite *suite);
 /* `groups_left` counts this one. */
 void lb_run_rounds(struct lb_suite *suite, const struct lb_cases *group, size_t groups_left,
                    uint64_t random);
@@ -143,8 +132,9 @@ void lb_run_rounds(struct lb_suite *suite, const struct lb_cases *group, size_t 
 void lb_run_repetition(const struct lb_suite *suite, struct lb_case *self);
 
 /* signals.c */
-void lb_catch_signals(void);
+void lb_catch_signals(double deadline /* which interrupts too */);
 int lb_release_signals(void); /* returns the signal caught, or 0 */
+bool lb_was_signalled(void);
 
 /* statistics.c: each may reorder the values, and gives NaN if there are too few. */
 double lb_mean(double *values, size_t count);
@@ -161,7 +151,8 @@ bool lb_is_google_field(const char *name);
 /* context.c */
 json_t *lb_describe_machine(void);
 json_t *lb_make_context(const struct lb_suite *suite);
-void lb_print_context(FILE *stream, const struct lb_suite *suite);
+void lb_print_context(FILE *stream, const struct lb_suite *suite,
+                      const char *instead /* or NULL */);
 
 /* console.c */
 struct lb_console lb_console_open(FILE *stream, const struct lb_suite *suite, bool aggregates_only);
@@ -184,11 +175,5 @@ struct lb_output {
 };
 bool lb_output_open(struct lb_suite *suite, struct lb_output *output);
 bool lb_output_finish(struct lb_suite *suite, struct lb_output *output);
-
-/* estimate.c */
-void lb_progress_start(struct lb_progress *progress, size_t groups);
-void lb_progress_end_group(struct lb_progress *progress, const struct lb_cases *group);
-struct lb_estimate lb_progress_estimate(const struct lb_suite *suite);
-void lb_progress_show(struct lb_suite *suite, const char *activity);
 
 #endif

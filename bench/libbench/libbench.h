@@ -114,12 +114,20 @@ void lb_extend_rounds(struct lb_suite *suite, lb_judge *needs_more, double run_s
  * case gave a number of repetitions. */
 void lb_shorten_rounds(struct lb_suite *suite, lb_judge *is_out);
 
+/* Bounds the run at `seconds` from now. A group that has had three rounds ends when its share of
+ * the time is over. At the limit the run stops as for a signal, but with its usual status, and
+ * cases without a repetition are skipped. If any round was left out, the context has `out_of_time`.
+ */
+void lb_limit_time(struct lb_suite *suite, double seconds);
+
 /* Prints a line for people while a run goes on: among the console's rows, or on standard error
  * when standard output is JSON or CSV. */
 void lb_note(struct lb_suite *suite, const char *format, ...) LB_PRINTF(2);
 /* Where those lines go. */
 FILE *lb_note_stream(const struct lb_suite *suite);
 
+/* One line that the console shows in place of the context. Files keep all of that. */
+void lb_set_heading(struct lb_suite *suite, const char *text);
 /* Leaves the context, the progress and the console's rows unprinted. */
 void lb_set_quiet(struct lb_suite *suite);
 
@@ -171,8 +179,8 @@ const char *lb_case_name(const struct lb_case *self);
 void *lb_case_user(const struct lb_case *self);
 
 /* Keys describe a case. The last value set before the run ends goes into every one of its JSON
- * rows, be it an aggregate, rejected or skipped. A number that is not finite removes the key. Naming a key or a
- * counter like one of Google's own fields rejects the case. */
+ * rows, be it an aggregate, rejected or skipped. A number that is not finite removes the key.
+ * Naming a key or a counter like one of Google's own fields rejects the case. */
 void lb_key_string(struct lb_case *self, const char *key, const char *value);
 void lb_key_integer(struct lb_case *self, const char *key, int64_t value);
 void lb_key_double(struct lb_case *self, const char *key, double value);
@@ -257,7 +265,7 @@ struct lb_result {
  * drops the call under way when that returns, verdict and all, and saves the repetitions before it.
  */
 struct lb_result lb_run(struct lb_suite *suite);
-/* Whether such a signal has come, so that a long body can return early. */
+/* Whether such a signal or the time limit has come, so that a long body can return early. */
 bool lb_interrupted(void);
 
 /* A whole main(): flags, `--help`, the run, any error message, and lb_suite_free(). */

@@ -8,51 +8,68 @@
 
 #include "internal.h"
 
-enum { BAR_CELLS = 20, MOST_COLUMNS = 100, ESTIMATE_MARK = '\x1E' };
+enum { BAR_CELLS = 20, MOST_COLUMNS = 100, MARK = '\x1E' };
 
-static const double redraw_seconds = 0.1, first_log_seconds = 5;
+static const double redraw_seconds = 0.1, first_log_seconds = 1, log_seconds = 5;
+/* Less of a run says too little about the rest. */
+static const double telling_share = 0.03;
 
-struct lb_bar lb_bar_start(void)
+static struct bar {
+    enum { NOWHERE, IN_LOG, ON_TERMINAL, OF_PARENT } place;
+    double started, deadline, due;
+    bool is_shown;
+    double share;
+    char activity[256];
+    bool is_one_off;
+    double paced_seconds, updated; /* the time of all but one-off activities, up to that moment */
+} bar;
+
+static double now(void)
 {
-    const char *terminal = getenv("TERM");
-    const double now = lb_now(CLOCK_MONOTONIC);
-    struct lb_bar bar = {.place = LB_BAR_IN_LOG, .started = now, .printed = now};
-    if (getenv(LB_PARENT_VARIABLE))
-        bar.place = LB_BAR_OF_PARENT;
-    else if (isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0)
-        bar.place = LB_BAR_ON_TERMINAL;
-    return bar;
+    return lb_now(CLOCK_MONOTONIC);
 }
 
-/* A log's lines thin out as a run goes on, so that an hour makes about sixty. */
-bool lb_bar_is_due(const struct lb_bar *bar)
+void lb_progress_begin(double seconds)
 {
-    const double waited = lb_now(CLOCK_MONOTONIC) - bar->printed;
-    if (bar->place == LB_BAR_IN_LOG)
-        return waited >= fmax(first_log_seconds, (bar->printed - bar->started) / 10);
-    return !bar->shown || waited >= redraw_seconds;
-}
-
-static void append_time(char **line, const char *before, double seconds)
-{
-    const long whole = lround(ceil(seconds));
-    lb_append(line, "%s%ld:%02ld", before, whole / 60, whole % 60);
-}
-
-/* Says no more than is known: a time, a range, a lower bound, or nothing. */
-static void append_time_left(char **line, struct lb_estimate left, const char *scope)
-{
-    if (isinf(left.most) && left.least < 1)
+    if (bar.place != NOWHERE)
         return;
-    if (isinf(left.most)) {
-        append_time(line, " at least ", left.least);
-    } else if (left.most <= 1.5 * left.least + 3) {
-        append_time(line, " about ", (left.least + left.most) / 2);
-    } else {
-        append_time(line, " ", left.least);
-        append_time(line, " to ", left.most);
-    }
-    lb_append(line, " left%s", scope);
+    const char *terminal = getenv("TERM");
+    bar = (struct bar){IN_LOG, now(), now() + seconds, .activity = "starting", .is_one_off = true};
+    if (getenv(LB_PARENT_VARIABLE))
+        bar.place = OF_PARENT;
+    else if (isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0)
+        bar.place = ON_TERMINAL;
+    else
+        bar.due = bar.started + first_log_seconds;
+    lb_progress_tick();
+}
+
+void lb_progress_hide(void)
+{
+    if (!bar.is_shown)
+        return;
+    fputs("\r\033[K", stderr);
+    bar.is_shown = false;
+    bar.due = 0;
+}
+
+void lb_progress_end(void)
+{
+    lb_progress_hide();
+    bar.place = NOWHERE;
+}
+
+/* The rest goes at the pace so far, and stops at the deadline. Infinite while that is not known. */
+static double seconds_left(void)
+{
+    const double paced = bar.paced_seconds * (1 - bar.share) / bar.share;
+    return fmin(bar.share < telling_share ? INFINITY : paced, fmax(bar.deadline - now(), 0));
+}
+
+static void append_time(char **line, const char *before, double seconds, const char *after)
+{
+    const long whole = lround(seconds);
+    lb_append(line, "%s%ld:%02ld%s", before, whole / 60, whole % 60, after);
 }
 
 /* A line that wraps cannot be redrawn. No character is wider than its bytes, or is cut in two. */
@@ -67,23 +84,18 @@ static void fit_to_terminal(char *line)
     line[length] = '\0';
 }
 
-void lb_bar_draw(struct lb_bar *bar, struct lb_estimate estimate, const char *scope,
-                 const char *activity)
+static void draw(void)
 {
-    const bool on_terminal = bar->place == LB_BAR_ON_TERMINAL;
+    const bool on_terminal = bar.place == ON_TERMINAL;
     char *line = NULL;
-    bar->share = fmax(bar->share, estimate.share);
-    if (bar->place == LB_BAR_OF_PARENT) {
-        fprintf(stderr, "%c%a %a %a ", ESTIMATE_MARK, bar->share, estimate.least, estimate.most);
-    } else {
-        for (int cell = 1; on_terminal && cell <= BAR_CELLS; cell++)
-            lb_append(&line, "%s%c%s", cell == 1 ? "[" : "",
-                      cell <= bar->share * BAR_CELLS ? '#' : '.', cell == BAR_CELLS ? "] " : "");
-        lb_append(&line, "%3.0f%%", floor(100 * bar->share));
-        append_time_left(&line, estimate, scope);
-        lb_append(&line, " | ");
-    }
-    lb_append(&line, "%s", activity);
+    for (int cell = 1; on_terminal && cell <= BAR_CELLS; cell++)
+        lb_append(&line, "%s%c%s", cell == 1 ? "[" : "", cell <= bar.share * BAR_CELLS ? '#' : '.',
+                  cell == BAR_CELLS ? "] " : "");
+    lb_append(&line, "%3.0f%%", floor(100 * bar.share));
+    append_time(&line, " after ", now() - bar.started, "");
+    if (isfinite(seconds_left()))
+        append_time(&line, ", about ", ceil(seconds_left()), " left");
+    lb_append(&line, " | %s", bar.activity);
     if (on_terminal) {
         fit_to_terminal(line);
         fputc('\r', stderr);
@@ -91,29 +103,46 @@ void lb_bar_draw(struct lb_bar *bar, struct lb_estimate estimate, const char *sc
     lb_put_plain(stderr, line);
     fputs(on_terminal ? "\033[K" : "\n", stderr);
     free(line);
-    bar->shown = true;
-    bar->printed = lb_now(CLOCK_MONOTONIC);
+    bar.is_shown = on_terminal;
 }
 
-void lb_bar_hide(struct lb_bar *bar)
+void lb_progress_tick(void)
 {
-    if (bar->shown && bar->place == LB_BAR_ON_TERMINAL)
-        fputs("\r\033[K", stderr);
-    bar->shown = false;
+    if (bar.place == NOWHERE || now() < bar.due)
+        return;
+    if (bar.place == OF_PARENT)
+        fprintf(stderr, "%c%a %d %.*s\n", MARK, bar.share, bar.is_one_off,
+                (int)strcspn(bar.activity, "\n"), bar.activity);
+    else
+        draw();
+    /* A log's lines thin out as a run goes on, so that an hour makes about sixty. */
+    bar.due = now() + (bar.place == IN_LOG ? fmax(log_seconds, (now() - bar.started) / 10)
+                                           : redraw_seconds);
 }
 
-const char *lb_estimate_take(char *line, struct lb_estimate *estimate)
+void lb_progress_set(struct lb_progress progress)
 {
-    char *mark = strrchr(line, ESTIMATE_MARK), *rest;
+    if (!bar.is_one_off)
+        bar.paced_seconds += now() - bar.updated;
+    bar.updated = now();
+    bar.share = fmax(bar.share, progress.share);
+    if (progress.is_one_off != bar.is_one_off && bar.place != IN_LOG)
+        bar.due = 0;
+    bar.is_one_off = progress.is_one_off;
+    snprintf(bar.activity, sizeof bar.activity, "%s", progress.activity);
+    lb_progress_tick();
+}
+
+bool lb_progress_take(char *line, struct lb_progress *progress)
+{
+    char *mark = strrchr(line, MARK), *rest;
     if (!mark)
-        return NULL;
-    struct lb_estimate read;
-    read.share = strtod(mark + 1, &rest);
-    read.least = strtod(rest, &rest);
-    read.most = strtod(rest, &rest);
+        return false;
+    progress->share = strtod(mark + 1, &rest);
+    progress->is_one_off = strtol(rest, &rest, 10) != 0;
     if (*rest != ' ')
-        return NULL;
+        return false;
+    progress->activity = rest + 1;
     *mark = '\0';
-    *estimate = read;
-    return rest + 1;
+    return true;
 }

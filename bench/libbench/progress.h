@@ -1,36 +1,32 @@
-/* The progress bar on standard error: one line redrawn on a terminal, and a line now and then in a
- * log. It is not installed, but a program that runs benchmarks can draw one bar for them all. */
+/* The process's one progress bar, on standard error: a line that is redrawn on a terminal, and a
+ * line now and then in a log. This header is not installed. */
 #ifndef LIBBENCH_PROGRESS_H
 #define LIBBENCH_PROGRESS_H
 
 #include <stdbool.h>
 
-/* With this in its environment, a benchmark leaves the bar to its parent. It writes each estimate
- * to standard error for lb_estimate_take(), and its context goes with the rows. */
+/* With this in its environment, a benchmark leaves the bar to its parent. It writes its progress to
+ * standard error for lb_progress_take(), and its context goes with the rows. */
 #define LB_PARENT_VARIABLE "LIBBENCH_PARENT_DRAWS"
 
-struct lb_estimate {
-    double share;       /* that is done, from 0 to 1 */
-    double least, most; /* seconds left; `most` is infinite while nothing bounds it */
+struct lb_progress {
+    double share;    /* that is done, from 0 to 1. The bar never goes back */
+    bool is_one_off; /* the time of this activity says nothing about the rest */
+    const char *activity;
 };
 
-struct lb_bar {
-    enum { LB_BAR_IN_LOG, LB_BAR_ON_TERMINAL, LB_BAR_OF_PARENT } place;
-    bool shown;
-    double share; /* which never goes back */
-    double started, printed;
-};
+/* Nothing is shown before the one, or after the other. The run takes at most `seconds`, which may
+ * be infinite. To begin again changes nothing. */
+void lb_progress_begin(double seconds);
+void lb_progress_end(void);
 
-struct lb_bar lb_bar_start(void);
-/* Whether it is time to draw it again. */
-bool lb_bar_is_due(const struct lb_bar *bar);
-/* `scope` follows the word "left", and may be "". */
-void lb_bar_draw(struct lb_bar *bar, struct lb_estimate estimate, const char *scope,
-                 const char *activity);
+/* Both draw the bar if that is due. Whoever waits for long should tick. */
+void lb_progress_set(struct lb_progress progress);
+void lb_progress_tick(void);
 /* Makes room for other output. */
-void lb_bar_hide(struct lb_bar *bar);
+void lb_progress_hide(void);
 
-/* If a child's line ends with an estimate, cuts that off and returns the activity; else NULL. */
-const char *lb_estimate_take(char *line, struct lb_estimate *estimate);
+/* If a child's line ends with its progress, cuts that off and returns true. */
+bool lb_progress_take(char *line, struct lb_progress *progress);
 
 #endif

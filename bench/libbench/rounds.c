@@ -36,8 +36,18 @@ void lb_shorten_rounds(struct lb_suite *suite, lb_judge *is_out)
     suite->rounds.is_out = is_out;
 }
 
-static void finish_case(struct lb_case *self)
+void lb_limit_time(struct lb_suite *suite, double seconds)
 {
+    suite->rounds.limit = now() + seconds;
+}
+
+static void finish_case(struct lb_suite *suite, struct lb_case *self)
+{
+    if (!lb_is_void(self) && self->repetition_count < self->wanted && !lb_was_signalled()) {
+        suite->rounds.was_cut = true;
+        if (!self->repetition_count)
+            lb_skip(self, "the time limit came first");
+    }
     self->finished = true;
     if (self->watches_contention && lb_case_repetitions(self)) {
         lb_key_bool(self, "disturbed", lb_case_is_disturbed(self));
@@ -49,18 +59,24 @@ static void finish_case(struct lb_case *self)
         lb_add_label(self, "disturbed");
 }
 
+static double share_done(const struct lb_suite *suite)
+{
+    double done = 0;
+    for (size_t i = 0; i < suite->selected.count; i++) {
+        const struct lb_case *self = suite->selected.items[i];
+        done += self->finished ? 1 : (double)self->repetition_count / self->wanted;
+    }
+    return done / (double)suite->selected.count;
+}
+
 static void take_turn(struct lb_suite *suite, struct lb_case *self)
 {
     if (!lb_is_void(self) && !lb_interrupted()) {
-        lb_progress_show(suite, self->name);
-        suite->progress.turn_started = now();
+        lb_progress_set((struct lb_progress){share_done(suite), .activity = self->name});
         lb_run_repetition(suite, self);
-        self->spent += now() - suite->progress.turn_started;
-        if (self->repetition_count == 1)
-            self->spent_first = self->spent;
     }
     if (lb_is_void(self) || lb_interrupted())
-        finish_case(self);
+        finish_case(suite, self);
 }
 
 static void discard_turn(struct lb_case *self)
@@ -128,14 +144,10 @@ static void run_round(struct lb_suite *suite, const struct lb_cases *group, cons
     suite->rounds.resigned &= !quiet;
 }
 
-bool lb_rounds_may_vary(const struct lb_suite *suite)
-{
-    return !suite->options.repetitions_given && !suite->options.dry_run;
-}
-
 static bool has_open_rounds(const struct lb_suite *suite, const struct lb_case *self)
 {
-    return lb_rounds_may_vary(suite) && !self->finished && !self->spec.repetitions;
+    return !suite->options.repetitions_given && !suite->options.dry_run && !self->finished &&
+           !self->spec.repetitions;
 }
 
 static void drop_rounds(const struct lb_suite *suite, const struct lb_cases *group)
@@ -164,23 +176,26 @@ void lb_run_rounds(struct lb_suite *suite, const struct lb_cases *group, size_t 
 {
     struct lb_rounds *rounds = &suite->rounds;
     size_t *order = lb_allocate(group->count, sizeof *order);
-    rounds->deadline = INFINITY;
+    /* A little is kept back, so that the last round ends before the limit. */
+    const double end_of_share = now() + 0.9 * (rounds->limit - now()) / (double)groups_left;
+    double deadline = INFINITY; /* of added rounds */
     for (size_t round = 1, open = group->count; open; round++) {
         lb_shuffle(order, group->count, &random);
         run_round(suite, group, order);
         /* What the planned rounds leave of the run's time is shared among the groups to come. */
         if (round == suite->options.run.repetitions)
-            rounds->deadline =
+            deadline =
                 now() + fmin(rounds->group_seconds,
                              (rounds->started + rounds->run_seconds - now()) / (double)groups_left);
         drop_rounds(suite, group);
-        if (now() < rounds->deadline && !lb_interrupted())
+        if (now() < deadline && !lb_interrupted())
             add_rounds(suite, group);
+        const bool is_over = lb_interrupted() || (round >= FEWEST_ROUNDS && now() > end_of_share);
         open = 0;
         for (size_t i = 0; i < group->count; i++) {
             struct lb_case *self = group->items[i];
-            if (!self->finished && (self->repetition_count == self->wanted || lb_interrupted()))
-                finish_case(self);
+            if (!self->finished && (self->repetition_count == self->wanted || is_over))
+                finish_case(suite, self);
             open += !self->finished;
         }
     }

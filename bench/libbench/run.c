@@ -80,7 +80,7 @@ static void report_group(struct run *run, const struct lb_cases *group)
             continue;
         lb_cases_add(&suite->reported, self);
         if (suite->options.format == LB_CONSOLE && !suite->options.quiet) {
-            lb_bar_hide(&suite->progress.bar);
+            lb_progress_hide();
             lb_console_report(&run->console, self);
         }
     }
@@ -98,23 +98,25 @@ static void run_groups(struct lb_suite *suite)
     form_groups(&run);
 
     size_t *order = lb_allocate(run.group_count, sizeof *order);
-    lb_progress_start(&suite->progress, run.group_count);
+    if (!options->quiet)
+        lb_progress_begin(suite->rounds.limit - lb_now(CLOCK_MONOTONIC));
     uint64_t random = suite->seed;
     suite->rounds.started = lb_now(CLOCK_MONOTONIC);
     lb_shuffle(order, run.group_count, &random);
     for (size_t i = 0; i < run.group_count; i++) {
         struct lb_cases *group = &run.groups[options->interleave ? order[i] : i];
         lb_run_rounds(suite, group, run.group_count - i, lb_random(&random));
-        lb_progress_end_group(&suite->progress, group);
         report_group(&run, group);
         free(group->items);
     }
-    lb_bar_hide(&suite->progress.bar);
+    lb_progress_end();
     lb_console_close(&run.console);
     free(order);
     free(run.groups);
 
-    if (lb_interrupted())
+    if (suite->rounds.was_cut)
+        lb_set_context(suite, "out_of_time", "true");
+    if (lb_was_signalled())
         lb_set_context(suite, "interrupted", "true");
     if (options->format != LB_CONSOLE)
         lb_write_report(stdout, suite, options->format,
@@ -167,13 +169,15 @@ struct lb_result lb_run(struct lb_suite *suite)
     suite->machine = lb_describe_machine();
     if (suite->options.dry_run)
         lb_set_context(suite, "dry_run", "true");
+    lb_progress_hide();
     if (suite->options.format != LB_JSON && !suite->options.quiet)
-        lb_print_context(getenv(LB_PARENT_VARIABLE) ? lb_note_stream(suite) : stderr, suite);
-    lb_catch_signals();
+        lb_print_context(getenv(LB_PARENT_VARIABLE) ? lb_note_stream(suite) : stderr, suite,
+                         suite->heading);
+    lb_catch_signals(suite->rounds.limit);
     run_groups(suite);
     struct lb_result result = tally(suite);
     /* A signal may mean that nobody reads standard output any more. */
-    bool saved = lb_output_finish(suite, &output) && (flush_stdout(suite) || lb_interrupted());
+    bool saved = lb_output_finish(suite, &output) && (flush_stdout(suite) || lb_was_signalled());
     int signal = lb_release_signals();
     if (!saved)
         result.exit_status = LB_EXIT_BAD_INPUT;

@@ -1,4 +1,5 @@
-/* An interruption, a lost terminal or a closed pipe asks a run to stop and save. */
+/* An interruption, a lost terminal, a closed pipe or the time limit asks a run to stop and save. */
+#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@ static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 static struct sigaction previous[LB_COUNT(signals)];
 static atomic_int caught;
 static atomic_long caught_at_ms;
+static double end_of_time = INFINITY;
 
 static bool is_request(int number)
 {
@@ -31,10 +33,11 @@ static void on_signal(int number)
     }
 }
 
-void lb_catch_signals(void)
+void lb_catch_signals(double deadline)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     caught = 0;
+    end_of_time = deadline;
     for (size_t i = 0; i < LB_COUNT(signals); i++) {
         sigaction(signals[i], NULL, &previous[i]);
         if (is_request(signals[i]) || previous[i].sa_handler == SIG_DFL) /* so not under nohup */
@@ -46,10 +49,16 @@ int lb_release_signals(void)
 {
     for (size_t i = 0; i < LB_COUNT(signals); i++)
         sigaction(signals[i], &previous[i], NULL);
+    end_of_time = INFINITY;
     return caught;
+}
+
+bool lb_was_signalled(void)
+{
+    return caught != 0;
 }
 
 bool lb_interrupted(void)
 {
-    return caught != 0;
+    return caught || (isfinite(end_of_time) && lb_now(CLOCK_MONOTONIC) >= end_of_time);
 }

@@ -17,7 +17,7 @@ struct lb_suite *lb_suite_new(const struct lb_defaults *defaults)
     run->unit = run->unit ? run->unit : LB_NS;
     run->display_aggregates_only |= run->display_median_only;
     suite->options.out_format = LB_JSON;
-    suite->rounds.run_seconds = INFINITY;
+    suite->rounds.run_seconds = suite->rounds.limit = INFINITY;
     suite->custom_context = lb_must(json_object());
     return suite;
 }
@@ -33,6 +33,7 @@ void lb_suite_free(struct lb_suite *suite)
     free(suite->reported.items);
     free(suite->options.filter);
     free(suite->options.out);
+    free(suite->heading);
     if (suite->has_filter)
         regfree(&suite->filter);
     json_decref(suite->machine);
@@ -93,6 +94,11 @@ void lb_after_group(struct lb_suite *suite, lb_group_callback *callback, void *u
     suite->after_group_user = user;
 }
 
+void lb_set_heading(struct lb_suite *suite, const char *text)
+{
+    lb_replace(&suite->heading, text);
+}
+
 void lb_set_quiet(struct lb_suite *suite)
 {
     suite->options.quiet = true;
@@ -110,7 +116,7 @@ void lb_note(struct lb_suite *suite, const char *format, ...)
     char *text = lb_vformat(format, args);
     va_end(args);
     FILE *stream = lb_note_stream(suite);
-    lb_bar_hide(&suite->progress.bar);
+    lb_progress_hide();
     lb_put_plain(stream, text);
     fputc('\n', stream);
     fflush(stream);
@@ -123,9 +129,8 @@ void lb_set_activity(struct lb_suite *suite, const char *format, ...)
     va_start(args, format);
     char *text = lb_vformat(format, args);
     va_end(args);
-    lb_bar_hide(&suite->progress.bar);
-    suite->progress.turn_started = lb_now(CLOCK_MONOTONIC); /* such work is not done again */
-    lb_progress_show(suite, text);
+    (void)suite;
+    lb_progress_set((struct lb_progress){.is_one_off = true, .activity = text});
     free(text);
 }
 

@@ -1,13 +1,14 @@
 /* What the files of `quantbench bench` share. Their functions exit on bad input. */
-#ifndef QB_BENCH_COMMANDS_BENCH_H
-#define QB_BENCH_COMMANDS_BENCH_H
+#ifndef QB_BENCH_COMMANDS_BENCH_BENCH_H
+#define QB_BENCH_COMMANDS_BENCH_BENCH_H
 
 #include <glib.h>
+#include <limits.h>
 
 #include "bench/cli/flags.h"
 #include "bench/host/sources.h"
 #include "bench/load/footprint.h"
-#include "bench/run/run.h"
+#include "bench/results/folder.h"
 
 struct bench_model {
     const char *path; /* NULL for the default model */
@@ -21,6 +22,7 @@ struct bench_model {
 struct bench_step {
     enum run_program program;
     size_t model;
+    double start, share; /* its expected place in the run's time, from 0 to 1 */
 };
 
 struct bench_plan {
@@ -30,15 +32,16 @@ struct bench_plan {
     char *backends[RUN_PROGRAM_COUNT]; /* NULL for a program's default */
     char *text, *ranking;              /* files that can be read more than once, or NULL */
     struct sources sources;
+    double deadline; /* of --max-time */
 };
 
-/* bench_plan.c: opens and scans the models, and decides on the steps. */
+/* plan.c: opens and scans the models, and decides on the steps. */
 void bench_plan_make(struct bench_plan *plan);
 void bench_plan_free(struct bench_plan *plan);
 
-/* bench_arguments.c: those of a step's program, to g_strfreev(). `max_time` is its share of
- * --max-time. Without `out`, it only checks its flags and files. */
-char **bench_arguments(const struct bench_plan *plan, const struct bench_step *step,
-                       const char *max_time, const char *out);
+/* arguments.c: those of a step's program, to g_strfreev(). `seconds` is its share of
+ * the time. Without `out`, it only checks its flags and files. */
+char **bench_arguments(const struct bench_plan *plan, const struct bench_step *step, double seconds,
+                       const char *out);
 
 #endif

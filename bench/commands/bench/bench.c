@@ -1,36 +1,39 @@
 /* quantbench bench: every benchmark program, then the report. */
-#include "bench/commands/bench.h"
+#include "bench/commands/bench/bench.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "bench/base/outputs.h"
 #include "bench/base/text.h"
+#include "bench/commands/bench/console.h"
+#include "bench/commands/bench/folder.h"
 #include "bench/commands/commands.h"
 #include "bench/commands/summary.h"
+#include "bench/libbench/progress.h"
 #include "bench/report/report.h"
-#include "bench/run/console.h"
 
-/* On one line, to free(). */
+/* On one line, to free. */
 static char *describe_command(int argc, char **argv)
 {
-    char *command = NULL;
-    text_append(&command, "quantbench");
-    for (int i = 0; i < argc; i++)
-        text_append_word(&command, argv[i]);
-    char *line = allocate(TEXT_ESCAPE_BYTES * strlen(command) + 1, 1);
-    text_escape(command, line);
-    free(command);
+    g_autoptr(GString) command = g_string_new("quantbench");
+    for (int i = 0; i < argc; i++) {
+        g_autofree char *word = text_shell_word(argv[i]);
+        g_string_append_printf(command, " %s", word);
+    }
+    char *line = allocate(TEXT_ESCAPE_BYTES * command->len + 1, 1);
+    text_escape(command->str, line);
     return line;
 }
 
 /* So that a mistake in the last program's flags does not come out after minutes. */
-static int rehearse(const struct bench_plan *plan, struct run_console *console)
+static int rehearse(const struct bench_plan *plan, struct console *console)
 {
     int status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < plan->step_count; i++) {
-        g_auto(GStrv) arguments = bench_arguments(plan, &plan->steps[i], NULL, NULL);
-        status =
-            run_console_rehearse(console, plan->steps[i].program, (const char *const *)arguments);
+        g_auto(GStrv) arguments = bench_arguments(plan, &plan->steps[i], 0, NULL);
+        status = console_run(console, &plan->steps[i], arguments);
     }
     return status;
 }
@@ -48,18 +51,16 @@ static bool only_skipped(const struct bench_step *step, const char *out)
 }
 
 /* Returns whether the run can go on. */
-static bool measure(struct bench_plan *plan, struct run_console *console, const char *gathered,
-                    double seconds_left, int *status)
+static bool measure(struct bench_plan *plan, struct console *console, const struct bench_step *step,
+                    const char *gathered, int *status)
 {
-    const struct bench_step *step = &plan->steps[console->step];
     const char *folder = folder_of_model(gathered, step->model);
     const char *out = folder_result_file(folder, step->program);
-    char share[32];
-    snprintf(share, sizeof share, "%.0fs",
-             fmax(seconds_left, 0) / (double)(plan->step_count - console->step));
-    run_make_folder(folder);
-    g_auto(GStrv) arguments = bench_arguments(plan, step, share, out);
-    *status = run_console_step(console, step->program, (const char *const *)arguments);
+    const double seconds =
+        fmax(plan->deadline - qb_wall_seconds(), 0) * step->share / (1 - step->start);
+    output_make_folder(folder);
+    g_auto(GStrv) arguments = bench_arguments(plan, step, seconds, out);
+    *status = console_run(console, step, arguments);
     if (*status > STATUS_BAD_INPUT)
         return false;
 
@@ -85,44 +86,42 @@ static int report(const struct bench_plan *plan, const char *folder)
     return report_write(runs, NULL, folder);
 }
 
-static int run_steps(struct bench_plan *plan, struct run_console *console, const char *command,
-                     double max_time)
+static int run_steps(struct bench_plan *plan, struct console *console, const char *command)
 {
-    const char *folder = flag_text("--output");
-    const struct run_path gathered = run_begin(folder);
-    const double deadline = qb_wall_seconds() + max_time;
-    run_console_open(console, folder, gathered.text, command);
+    const char *folder = flag_text("--output"), *gathered = run_begin(folder, plan->model_count);
+    console_open_log(console, interned("%s/" RUN_LOG, gathered), command);
     int worst = STATUS_OK, status;
-    while (console->step < plan->step_count) {
-        if (!measure(plan, console, gathered.text, deadline - qb_wall_seconds(), &status)) {
-            run_abandon(gathered.text);
+    for (size_t i = 0; i < plan->step_count; i++) {
+        if (!measure(plan, console, &plan->steps[i], gathered, &status)) {
+            run_abandon(gathered);
             return status;
         }
-        worst = status > worst ? status : worst;
+        worst = MAX(worst, status);
     }
-    run_commit(folder, gathered.text);
+    lb_progress_end();
+    run_commit(folder, gathered);
     status = report(plan, folder);
-    return status > worst ? status : worst;
+    return MAX(worst, status);
 }
 
 int command_bench(int argc, char **argv)
 {
     static struct bench_plan plan;
-    char *command = describe_command(argc, argv);
+    g_autofree char *command = describe_command(argc, argv);
     flags_parse("bench", argc, argv);
     if (flag_given("--quick") && flag_given("--full"))
         die("give --quick or --full, not both");
-    const double max_time = session_max_time();
+    plan.deadline = qb_wall_seconds() + flag_number("--max-time");
+    session_show_progress();
+    setenv(LB_PARENT_VARIABLE, "1", true);
     bench_plan_make(&plan);
 
-    struct run_console console = {.verbose = flag_given("--verbose"),
-                                  .step_count = plan.step_count};
+    struct console console = console_new(&plan);
     int status = rehearse(&plan, &console);
     if (status == STATUS_OK)
-        status = run_steps(&plan, &console, command, max_time);
-
-    run_console_close(&console);
+        status = run_steps(&plan, &console, command);
+    lb_progress_end();
+    console_close(&console);
     bench_plan_free(&plan);
-    free(command);
     return status;
 }

@@ -1,6 +1,8 @@
-/* Running a benchmark program, and hearing what it says. */
+#include "bench/commands/spawn.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -11,9 +13,9 @@
 #include "bench/base/paths.h"
 #include "bench/host/child.h"
 #include "bench/libbench/libbench.h"
-#include "bench/run/run.h"
+#include "bench/libbench/progress.h"
 
-enum { TICK_MILLISECONDS = 1000, LONGEST_LINE = 1 << 14 };
+enum { TICK_MILLISECONDS = 250, LONGEST_LINE = 1 << 14 };
 
 static volatile sig_atomic_t running, interruption;
 
@@ -57,8 +59,7 @@ static void listen_to(const struct child *child, int pipe, const struct run_list
         if (count > 0)
             size = pass_lines(listener, text, size + (size_t)count,
                               size + (size_t)count == LONGEST_LINE);
-        else
-            listener->hear(listener->user, NULL);
+        lb_progress_tick();
     }
     pass_lines(listener, text, size, true);
 }
@@ -66,12 +67,13 @@ static void listen_to(const struct child *child, int pipe, const struct run_list
 static noreturn void become(const struct child *child, const char *path,
                             const char *const *arguments, int out, int err)
 {
-    char *words[RUN_MAX_ARGUMENTS + 2] = {(char *)path};
-    for (size_t i = 0; arguments[i] && i + 2 < QB_COUNT(words); i++)
-        words[i + 1] = (char *)arguments[i];
+    GStrvBuilder *words = g_strv_builder_new();
+    g_strv_builder_add(words, path);
+    for (; *arguments; arguments++)
+        g_strv_builder_add(words, *arguments);
     dup2(out, STDOUT_FILENO);
     dup2(err, STDERR_FILENO);
-    child_execute(child, words);
+    child_execute(child, g_strv_builder_end(words));
 }
 
 static int status_of(const struct child *child, const char *path)
@@ -132,11 +134,10 @@ int run_spawn(const char *path, const char *const *arguments, const char *log)
     return status;
 }
 
-int run_execute(enum run_program program, const char *const *arguments,
-                const struct run_listener *listener)
+int run_execute(const char *name, const char *const *arguments, const struct run_listener *listener)
 {
-    char name[NAME_MAX], path[PATH_MAX];
-    snprintf(name, sizeof name, "quantbench-%s", run_programs[program]);
-    program_path(name, path);
+    char path[PATH_MAX];
+    g_autofree char *program = g_strconcat("quantbench-", name, NULL);
+    program_path(program, path);
     return spawn(path, arguments, listener);
 }

@@ -7,7 +7,7 @@
 
 #include "bench/anatomy/scan.h"
 #include "bench/base/text.h"
-#include "bench/commands/bench.h"
+#include "bench/commands/bench/bench.h"
 #include "bench/host/plugins.h"
 #include "bench/model/network.h"
 #include "bench/model/text/corpus.h"
@@ -98,7 +98,7 @@ static void add_steps(struct bench_plan *plan, const struct bench_model *model,
                  run_programs[program]);
         else if (program != RUN_MODEL || model->first == model)
             plan->steps[plan->step_count++] =
-                (struct bench_step){program, (size_t)(model - plan->models)};
+                (struct bench_step){program, .model = (size_t)(model - plan->models)};
     }
 }
 
@@ -138,6 +138,21 @@ static void share_reference(struct bench_plan *plan, const char *reference)
         plan->models[i].has_reference = true;
 }
 
+static void share_time(struct bench_plan *plan)
+{
+    /* Roughly as on the default model. */
+    static const double costs[RUN_PROGRAM_COUNT] = {
+        [RUN_GEMM] = 3, [RUN_LOAD] = 1, [RUN_MODEL] = 3};
+    double total = 0, start = 0;
+    for (size_t i = 0; i < plan->step_count; i++)
+        total += costs[plan->steps[i].program];
+    for (struct bench_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        step->start = start;
+        step->share = costs[step->program] / total;
+        start += step->share;
+    }
+}
+
 void bench_plan_make(struct bench_plan *plan)
 {
     const struct cli_list *models = flag_list("--model");
@@ -151,6 +166,7 @@ void bench_plan_make(struct bench_plan *plan)
         add_model(plan, models->items[i]);
     if (models->count && flag_given("--reference"))
         share_reference(plan, flag_text("--reference"));
+    share_time(plan);
 }
 
 void bench_plan_free(struct bench_plan *plan)

@@ -1,5 +1,5 @@
 /* What each of bench's programs is given, and what --quick and --full mean to it. */
-#include "bench/commands/bench.h"
+#include "bench/commands/bench/bench.h"
 
 struct line {
     GPtrArray *words;
@@ -58,8 +58,8 @@ static void set_for_model(struct line *line, const struct bench_plan *plan,
     }
 }
 
-char **bench_arguments(const struct bench_plan *plan, const struct bench_step *step,
-                       const char *max_time, const char *out)
+char **bench_arguments(const struct bench_plan *plan, const struct bench_step *step, double seconds,
+                       const char *out)
 {
     const struct bench_model *model = &plan->models[step->model];
     const bool adds_rounds = flag_given("--precision") || flag_given("--max-time");
@@ -70,7 +70,7 @@ char **bench_arguments(const struct bench_plan *plan, const struct bench_step *s
     set(&line, "--benchmark_list_tests", out ? NULL : "true");
     set(&line, "--benchmark_context", flag_text("--benchmark_context"));
     set(&line, "--model", model->path);
-    set(&line, "--max-time", adds_rounds ? max_time : NULL);
+    set(&line, "--max-time", flag_given("--max-time") ? interned("%.3fs", seconds) : NULL);
     set(&line, "--backends", plan->backends[step->program]);
     if (step->program == RUN_GEMM && flag_given("--quick") && model->shape[0])
         set(&line, "--shapes", model->shape);
