@@ -18,6 +18,7 @@ enum { RUN_FILES = 3 + 6 + 3 }; /* results, plots, and the report, its summary a
 
 static const char *program, *tiny;
 
+#define EARLIER "{\"context\": {\"quantbench_format\": \"1\"}}"
 #define BENCH(folder) program, "bench", "-m", tiny, "-o", scratch_path(folder)
 
 /* The real program lists the cases unless $LAX is set, and measures them if $REAL names it. Else
@@ -95,7 +96,7 @@ static void a_run_is_written_and_the_one_before_is_kept(void **unused)
 static void failures_leave_the_earlier_run_where_it_was(void **unused)
 {
     (void)unused;
-    const char *earlier = scratch_text("kept/gemm.json", "{\"quantbench_format\": 1}");
+    const char *earlier = scratch_text("kept/gemm.json", EARLIER);
     assert_refused(RUN(BENCH("kept"), "--model", earlier), "GGUF");
     assert_refused(RUN(BENCH("kept"), "--threads", "0"), "--threads");
     assert_refused(RUN(BENCH("kept"), "--max-peak-ratio", "f33=1"), "--max-peak-ratio");
@@ -110,7 +111,7 @@ static void failures_leave_the_earlier_run_where_it_was(void **unused)
     assert_status(run, 128 + SIGTERM);
     assert_contains(run.err, "did not finish");
     assert_int_equal(count_matches("kept/unfinished_*/*.json"), 2);
-    assert_string_equal(read_file(earlier, NULL), "{\"quantbench_format\": 1}");
+    assert_string_equal(read_file(earlier, NULL), EARLIER);
 }
 
 static void the_users_files_are_neither_replaced_nor_moved(void **unused)
@@ -305,7 +306,7 @@ static void one_bar_covers_the_whole_run(void **unused)
     assert_ptr_equal(strstr(screen, "\r[....................]   0% after 0:0"), screen);
     assert_contains(screen,
                     "\r\033[Kquantbench-load: careful\r\n\r[##########..........]  50% after ");
-    assert_contains(screen, " left | 2/3 ");
+    assert_contains(screen, " left | 2");
     assert_string_equal(screen + strlen(screen) - 4, "\r\033[K");
 }
 

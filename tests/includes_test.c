@@ -1,4 +1,5 @@
 /* The code keeps to the table of includes in docs/internals.md, and its names do not clash. */
+#include <glib.h>
 #include <string.h>
 
 #include "tests/support/support.h"
@@ -14,21 +15,6 @@ static size_t layer_count;
 static char *copy_of(const char *text)
 {
     return (char *)format_text("%s", text);
-}
-
-static int read_table(void **unused)
-{
-    (void)unused;
-    const char *table = strstr(read_file("docs/internals.md", NULL), "| May include |\n");
-    assert_non_null(table);
-    for (char *rest = copy_of(strstr(table, "\n| `") + 1); rest && *rest == '|';) {
-        char *cells = strsep(&rest, "\n") + 1;
-        assert_true(layer_count < MAX_LAYERS);
-        layers[layer_count].members = strsep(&cells, "|");
-        strsep(&cells, "|");
-        layers[layer_count++].includes = cells;
-    }
-    return 0;
 }
 
 /* The length of the longest name in `cell` that `path` starts with, or 0. */
@@ -55,6 +41,23 @@ static size_t layer_of(const char *path)
     return best;
 }
 
+static int read_table(void **unused)
+{
+    (void)unused;
+    const char *table = strstr(read_file("docs/internals.md", NULL), "| May include |\n");
+    assert_non_null(table);
+    for (char *rest = copy_of(strstr(table, "\n| `") + 1); rest && *rest == '|'; layer_count++) {
+        char *cells = strsep(&rest, "\n") + 1;
+        assert_true(layer_count < MAX_LAYERS);
+        layers[layer_count].members = strsep(&cells, "|");
+        strsep(&cells, "|");
+        const char *inherited =
+            g_str_has_prefix(cells, " As `") ? layers[layer_of(cells + 5)].includes : "";
+        layers[layer_count].includes = format_text("%s%s", cells, inherited);
+    }
+    return 0;
+}
+
 static bool same_directory(size_t layer, const char *file, const char *header)
 {
     const size_t length = match(layers[layer].members, file);
@@ -72,12 +75,33 @@ static void every_include_is_allowed_by_the_table(void **unused)
         const size_t own = layer_of(file);
         if (!file_exists(header) || same_directory(own, file, header))
             continue;
-        const bool is_allowed =
-            match(layers[own].includes, header) || strstr(layers[own].includes, "Any row above");
+        /* To name a directory is not to name those in it that have rows of their own. */
+        const bool is_allowed = match(layers[own].includes, header) >=
+                                    match(layers[layer_of(header)].members, header) ||
+                                g_str_has_prefix(file, "bench/commands/");
         if (!is_allowed || layer_of(header) >= own)
             fail_msg("%s includes %s, against docs/internals.md", file, header);
     }
     assert_true(count > 500);
+}
+
+/* The files with this ending, and the headers that they include, as pairs of names without endings.
+ */
+static void assert_no_cycle(const char *ending)
+{
+    static const char pairs[] =
+        "grep -rEo --include=\"*$1\" '^#include \"[^\"]+' bench kernels loaders plots profiles | "
+        "sed -E 's|^(.*/)([^/]*):#include \"([^/]*)$|\\1\\2 \\1\\3|; s|:#include \"| |; "
+        "s/\\.[ch]\\b//g'";
+    const struct run sorted = RUN("sh", "-c", format_text("%s | tsort", pairs), "sh", ending);
+    assert_status(sorted, 0);
+    assert_contains(sorted.out, "kernels/error\n");
+}
+
+static void no_files_depend_on_each_other(void **unused)
+{
+    (void)unused;
+    assert_no_cycle(".h");
 }
 
 /* The peers' adapters and the instruction sets' bodies need flags and libraries of their own. */
@@ -97,6 +121,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_include_is_allowed_by_the_table),
+        cmocka_unit_test(no_files_depend_on_each_other),
         cmocka_unit_test(all_headers_compile_together),
     };
     return cmocka_run_group_tests(tests, read_table, NULL);

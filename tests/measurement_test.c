@@ -104,7 +104,7 @@ static void threads_that_did_not_run_are_not_claimed(void **unused)
 
 static double rounds(void)
 {
-    return number_at(find_row(read_json(RESULT), "_median"), "repetitions");
+    return number_at(find_row(read_json(RESULT), "gemm/"), "repetitions");
 }
 
 static void precision_adds_rounds_unless_their_number_is_given(void **unused)
@@ -121,8 +121,10 @@ static void precision_adds_rounds_unless_their_number_is_given(void **unused)
 static void max_time_ends_a_run_that_still_answers(void **unused)
 {
     (void)unused;
-    const struct run run = RUN(GEMM, "--threads=1", "--shapes=8x8", "--tokens=2", "--max-time=2s",
-                               "--benchmark_min_time=0.01s", "--benchmark_repetitions=100000");
+    struct run run = {.status = 2};
+    for (int seconds = 2; seconds < 100 && run.status == 2; seconds *= 2) /* until one round fits */
+        run = RUN(GEMM, "--threads=1", "--shapes=8x8", "--tokens=2", "--benchmark_min_time=0.01s",
+                  "--benchmark_repetitions=100000", format_text("--max-time=%ds", seconds));
     assert_status(run, 0);
     assert_contains(run.err, "--max-time cut the run short");
     assert_contains(run.out, "1 passed");

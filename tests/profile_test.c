@@ -8,6 +8,7 @@
 
 #include "profiles/heap.h"
 #include "tests/support/models.h"
+#include "tests/support/sample_run.h"
 #include "tests/support/support.h"
 
 #define MIB 1048576.0

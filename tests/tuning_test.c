@@ -92,7 +92,9 @@ static void the_choice_is_named_and_can_be_forced(void **state)
     struct qb_host released = host;
     released.size = offsetof(struct qb_host, l1_bytes);
     released.l2_bytes = 14 << 20;
-    assert_null(strstr(tuning_for(released, ""), "batch_bytes=7340032"));
+    const char *tuning = tuning_for(released, "");
+    assert_contains(tuning, "batch_bytes=");
+    assert_lacks(tuning, "batch_bytes=7340032");
 }
 
 static void the_fastest_way_wins_if_it_is_clearly_faster(void **state)

@@ -156,13 +156,15 @@ struct cli_values flag_choices(const char *name, const char *const *choices, siz
 
 /* ---- The line ---- */
 
-static noreturn void refuse_flag(const char *command, const char *typed)
+void flag_refuse(const char *commands, const char *typed)
 {
+    g_auto(GStrv) takers = g_strsplit(commands, " ", -1);
     const char *names[CLI_MAX_ITEMS] = {"--help", "--version"};
     size_t count = 2;
-    for (const struct flag *flag = flag_table; flag->name && count < CLI_MAX_ITEMS; flag++)
-        if (flag_belongs_to(flag, command))
-            names[count++] = flag->name;
+    for (char **command = takers; *command; command++)
+        for (const struct flag *flag = flag_table; flag->name && count < CLI_MAX_ITEMS; flag++)
+            if (flag_belongs_to(flag, *command))
+                names[count++] = flag->name;
     const char *name = g_strndup(typed, strcspn(typed, "=")),
                *nearest = cli_nearest(name, names, count);
     if (nearest)
@@ -175,7 +177,7 @@ static int take_flag(const char *command, char **words, int count)
 {
     const struct flag *flag = flag_find(command, words[0]);
     if (!flag)
-        refuse_flag(command, words[0]);
+        flag_refuse(command, words[0]);
     const char *equals = strchr(words[0], '=');
     if (flag->type == FLAG_SWITCH) {
         if (equals)

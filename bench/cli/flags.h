@@ -3,6 +3,8 @@
 #ifndef QB_BENCH_CLI_FLAGS_H
 #define QB_BENCH_CLI_FLAGS_H
 
+#include <stdnoreturn.h>
+
 #include "bench/cli/table.h"
 #include "bench/cli/values.h"
 
@@ -20,6 +22,9 @@ double flag_number(const char *name);    /* also a fraction or a duration; NaN w
 const struct cli_list *flag_list(const char *name);
 struct cli_values flag_integers(const char *name);
 struct cli_values flag_choices(const char *name, const char *const *choices, size_t count);
+
+/* Ends the process over an unknown flag, naming the nearest of these commands', such as "a b". */
+noreturn void flag_refuse(const char *commands, const char *typed);
 
 /* Whether any of these words is the flag that `word` is, whatever their values and spellings. */
 bool flag_is_among(const char *command, const char *word, char *const *words, size_t count);

@@ -36,6 +36,9 @@ static void check_flag(const char *word, bool has_command)
 {
     if (flag_spells(word, "--benchmark_out"))
         die("--benchmark_out: the run goes to " RESULT_FILE " in the folder of --output");
+    if (g_str_has_prefix(word, "--") && !g_str_has_prefix(word, "--benchmark_") && !is_own(word) &&
+        !flag_find("load", word) && !flag_find("profile", word))
+        flag_refuse(has_command ? "guard profile" : "guard load", word);
     if (has_command && flag_find("load", word) && !flag_find("profile", word))
         die("%s is for load policies: give those or a command, not both",
             flag_find("load", word)->name);

@@ -40,7 +40,8 @@ static json_t *begin_row(const struct lb_case *self, const char *suffix, long in
     set_integer(row, "per_family_instance_index", self->instance_index);
     set_text(row, "run_name", self->name);
     set_text(row, "run_type", index < 0 ? "aggregate" : "iteration");
-    set_integer(row, "repetitions", self->wanted);
+    const size_t done = lb_case_repetitions(self); /* fewer, if the run was cut short */
+    set_integer(row, "repetitions", done ? done : self->wanted);
     if (index >= 0)
         set_integer(row, "repetition_index", (uint64_t)index);
     set_integer(row, "threads", 1);

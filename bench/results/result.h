@@ -23,7 +23,7 @@ enum result_kind {
 /* In the order in which one outweighs another when cases are summed up. */
 enum outcome { OUTCOME_ABSENT, OUTCOME_SKIPPED, OUTCOME_UNTIMED, OUTCOME_PASSED, OUTCOME_REJECTED };
 
-/* The enums of WORD keys. Their words are in fields.c. */
+/* The enums of WORD keys. Their words are in result.c. */
 enum phase { PHASE_GENERATION = 1, PHASE_PROMPT, PHASE_EMBEDDING, PHASE_RERANK, PHASE_BATCH };
 enum clarity { CLARITY_FASTEST = 1, CLARITY_TIE, CLARITY_UNDECIDED };
 enum budget_state { BUDGET_MET = 1, BUDGET_NOT_MEASURED, BUDGET_BROKEN };

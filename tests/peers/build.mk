@@ -25,7 +25,7 @@ $(foreach test,$(INSIDE_TESTS),$(eval FLAGS_$(test).c = $$(LLAMA_FLAGS)) \
 $(call objects,$(INSIDE_TESTS:=.c)): $(LLAMA_CHOICE) | $(addsuffix /bin/libllama.so,$(OWN_LLAMA))
 $(INSIDE_TESTS:%=$(BUILD)/%): private LDLIBS += $(LIBRARIES_llama.cpp)
 
-# Each test runs with native, and with a plug-in that has only what the first release asked for.
+# Each test runs with native, and with a plug-in that has only the entries that it must have.
 check-accelerator: accelerator $(BUILD)/tests/modest_backend.so $(INSIDE_TESTS:%=$(BUILD)/%) ## test libggml-quantbench.so in ggml and llama.cpp
 	$(Q)for test in $(INSIDE_TESTS); do for plugin in '' $(BUILD)/tests/modest_backend.so; do \
 	    env -u QUANTBENCH_BACKEND $${plugin:+QUANTBENCH_BACKEND=$$plugin} NATIVE=$(PLUGIN_DIR)/native.so THREADS=2 \
@@ -38,12 +38,12 @@ COMMA := ,
 PEER_BACKENDS = native,ggml$(if $(IK_PREFIX),$(COMMA)ik)
 USUAL_TYPES := q4_0,q4_1,q5_0,q5_1,q8_0,q4_k,q5_k,q6_k,f16,bf16,f32
 OTHER_TYPES := q2_k,q3_k,iq1_s,iq1_m,iq2_xxs,iq2_xs,iq2_s,iq3_xxs,iq3_s,iq4_nl,iq4_xs,tq1_0,tq2_0,mxfp4,nvfp4
-# Rows that no target asks for. native#2 is the BASELINE.
-UNTARGETED := /B?F(16|32)/.*/M:(8|512)/|/ggml/.*/M:8/|/native.2/.*/M:[18]/
+# Rows that the scorecard does without. native#2 is the BASELINE.
+UNSCORED := /B?F(16|32)/.*/M:(8|512)/|/ggml/.*/M:8/|/native.2/.*/M:[18]/
 
-# Status 1 is a rejected row. A peer's is only left out, and `targets` fails on one of ours.
+# Status 1 is a rejected row, which the scorecard names and leaves out.
 score = $(BUILD)/bin/quantbench-gemm --scorecard --shapes 3072x1024,1024x3072,4096x4096 --threads 1,2 \
-    $(if $(ISA),--isa $(ISA)) --benchmark_filter='-$(UNTARGETED)' --benchmark_repetitions=6 \
+    $(if $(ISA),--isa $(ISA)) --benchmark_filter='-$(UNSCORED)' --benchmark_repetitions=6 \
     --benchmark_min_time=0.004s --benchmark_out=$(PEER_RESULTS)/$(1).json $(2) $(ARGS) || test $$? = 1
 
 bench-peers: all $(PLUGIN_DIR)/ggml.so $(if $(IK_PREFIX),$(PLUGIN_DIR)/ik.so) ## measure native against the peers: [ISA=avx2] [IK_PREFIX=dir] [BASELINE=native.so]

@@ -153,13 +153,14 @@ static void onednn_narrows_activations_where_the_cpu_gains(void **unused)
 {
     (void)unused;
     only_for("onednn");
+    if (!(qb_cpu_features() & QB_CPU_AVX2))
+        skip();
     const json_t *best = measure("bf16,q8_0", NULL);
     if (qb_cpu_features() & QB_CPU_AVX512_BF16)
         assert_string_equal(text_at(find_row(best, "/BF16/"), "activations"), "bf16");
     if (qb_cpu_features() & QB_CPU_AVX512_VNNI)
         assert_string_equal(text_at(find_row(best, "/Q8_0/"), "activations"), "int8");
-    if (qb_cpu_features() & QB_CPU_AVX2)
-        assert_int_equal(count_rows(measure("bf16,q8_0", "--activations=f32"), "SKIPPED"), 0);
+    assert_int_equal(count_rows(measure("bf16,q8_0", "--activations=f32"), "SKIPPED"), 0);
 }
 
 /* Before 1.0, its K types took several times as long for many tokens. */

@@ -78,9 +78,10 @@ static bool measure(struct bench_plan *plan, struct console *console, const stru
     return true;
 }
 
-static int report(const struct bench_plan *plan, const char *folder)
+static int file_and_report(const struct bench_plan *plan, const char *gathered, const char *folder)
 {
-    g_autoptr(GPtrArray) runs = read_runs(&folder, 1);
+    g_autoptr(GPtrArray) runs = read_runs(&gathered, 1);
+    run_commit(folder, gathered);
     for (size_t i = 0; i < MIN(runs->len, plan->model_count); i++)
         ((struct run *)runs->pdata[i])->name = plan->models[i].name;
     return report_write(runs, NULL, folder);
@@ -99,8 +100,7 @@ static int run_steps(struct bench_plan *plan, struct console *console, const cha
         worst = MAX(worst, status);
     }
     lb_progress_end();
-    run_commit(folder, gathered);
-    status = report(plan, folder);
+    status = file_and_report(plan, gathered, folder);
     return MAX(worst, status);
 }
 
