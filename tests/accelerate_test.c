@@ -50,6 +50,8 @@ static void where_it_could_do_harm_the_program_runs_without_it(void **unused)
         {"STANDIN=amx", "because it has AMX"},
         {"QUANTBENCH_LEAVE=attn|ffn_(up|gate)", "because QUANTBENCH_LEAVE names it"},
         {"QUANTBENCH_BACKEND=./missing.so", "./missing.so: cannot open"},
+        {"QUANTBENCH_ISA=avx3", "'avx3'"},
+        {"QUANTBENCH_ISA=portable", "computed nothing that native (portable) has kernels for"},
         {"QUANTBENCH_LEAVE=(", "QUANTBENCH_LEAVE is no regular expression"},
     };
     for (size_t i = 0; i < QB_COUNT(cases); i++) {

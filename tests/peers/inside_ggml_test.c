@@ -462,6 +462,9 @@ static void the_copy_in_use_is_locked(void **unused)
     assert_true(rss_now().file + BYTES / 4 * 3 < before.file);
     assert_in_range(status_bytes("VmLck:"), BYTES, BYTES + (1 << 16));
 
+    use(product, mapped_weights(&source, 1)); /* another model, which is not to be locked */
+    assert_in_range(status_bytes("VmLck:"), BYTES, BYTES + (1 << 16));
+
     munlockall();
     assert_int_equal(mlock(source.data, 1), 0); /* as llama.cpp's host buffer is, without mmap */
     ggml_backend_tensor_set(empty_weights(GGML_TYPE_Q8_0, K, ROWS, 1), source.data, 0, BYTES);

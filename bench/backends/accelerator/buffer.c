@@ -6,8 +6,8 @@
 
 #include "bench/backends/accelerator/accelerator.h"
 #include "bench/backends/accelerator/nodes.h"
-#include "bench/backends/accelerator/notice.h"
 #include "bench/backends/accelerator/pages.h"
+#include "bench/backends/accelerator/say.h"
 #include "bench/backends/accelerator/weights.h"
 #include "kernels/memory.h"
 

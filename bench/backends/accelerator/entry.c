@@ -9,6 +9,7 @@
 #include "bench/backends/accelerator/notice.h"
 #include "bench/backends/accelerator/plugin.h"
 #include "bench/backends/accelerator/probe.h"
+#include "bench/backends/accelerator/say.h"
 #include "bench/backends/accelerator/stream.h"
 #include "bench/backends/accelerator/trial.h"
 #include "bench/backends/accelerator/walk.h"
@@ -42,16 +43,22 @@ static struct ggml_backend_reg registry = {.slots = {[REG_NAME] = get_name,
                                                      [REG_PROC_ADDRESS] = get_proc_address}};
 static const struct qb_backend *running;
 
+static const char *variable_or(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}
+
 static bool start_for(const void *caller, struct qb_error *error)
 {
-    const char *name = getenv("QUANTBENCH_BACKEND");
     if (!imports_bind(caller, error))
         return false;
     if (running)
         return true;
-    const struct qb_backend *plugin = probe_ggml(error) && choice_read(error)
-                                          ? plugin_load(name && *name ? name : "native", error)
-                                          : NULL;
+    if (!probe_ggml(error) || !choice_read(error))
+        return false;
+    const struct qb_backend *plugin = plugin_load(variable_or("QUANTBENCH_BACKEND", "native"),
+                                                  variable_or("QUANTBENCH_ISA", ""), error);
     if (!plugin)
         return false;
     registry.interface = layout.interface;

@@ -1,35 +1,15 @@
 #include "bench/backends/accelerator/notice.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "bench/backends/accelerator/accelerator.h"
 #include "bench/backends/accelerator/buffer.h"
 #include "bench/backends/accelerator/choice.h"
 #include "bench/backends/accelerator/plugin.h"
+#include "bench/backends/accelerator/say.h"
 
 static _Atomic pid_t owed_by; /* so that a forked child says nothing; or 0 */
-
-void say(const char *format, ...)
-{
-    char line[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, ACCELERATOR_NAME ": %s\n", line);
-}
-
-void *or_abort(void *memory)
-{
-    if (memory)
-        return memory;
-    say("out of memory");
-    abort();
-}
 
 void notice_expect(void)
 {

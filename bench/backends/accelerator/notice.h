@@ -1,13 +1,8 @@
-/* What the library says. It goes to standard error, as llama.cpp's programs silence ggml's log. */
+/* The one line that tells the user what came of it. */
 #ifndef QB_BENCH_BACKENDS_ACCELERATOR_NOTICE_H
 #define QB_BENCH_BACKENDS_ACCELERATOR_NOTICE_H
 
-#include "kernels/error.h"
-
-void say(const char *format, ...) QB_PRINTF(1, 2);
-
-/* For a small allocation in a call from ggml that has no way to fail. */
-void *or_abort(void *memory) __attribute__((returns_nonnull));
+#include <stdbool.h>
 
 /* From now on one notice is due: what we took, or at exit that we took nothing. */
 void notice_expect(void);

@@ -1,5 +1,6 @@
 #include "bench/backends/accelerator/pages.h"
 
+#include <errno.h>
 #include <linux/mempolicy.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,6 +72,14 @@ size_t pages_locked_bytes(void)
             kib = strtoull(line + strlen("VmLck:"), NULL, 10);
     fclose(status);
     return kib << 10;
+}
+
+/* The system refuses this only for locked pages, and does nothing to others. */
+bool pages_are_locked(const void *memory, size_t bytes)
+{
+    const size_t before = (uintptr_t)memory % pages_round_up(1);
+    return msync((char *)memory - before, before + bytes, MS_ASYNC | MS_INVALIDATE) != 0 &&
+           errno == EBUSY;
 }
 
 /* It fails where llama.cpp's own locking has, which tells the user how to raise the limit. */

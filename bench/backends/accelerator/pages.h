@@ -2,6 +2,7 @@
 #ifndef QB_BENCH_BACKENDS_ACCELERATOR_PAGES_H
 #define QB_BENCH_BACKENDS_ACCELERATOR_PAGES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 size_t pages_round_up(size_t bytes);
@@ -13,8 +14,10 @@ void *pages_reserve_room(size_t bytes);
 /* Whole pages of either, or NULL. */
 void pages_free(void *memory, size_t bytes);
 
-/* What the process has locked. No backend is told of llama.cpp's mlock, so this has to show it. */
+/* No backend is told of llama.cpp's mlock, so these have to show it: what the process has locked,
+ * and whether any of a range is. */
 size_t pages_locked_bytes(void);
+bool pages_are_locked(const void *memory, size_t bytes);
 /* Those that are written, now or later. */
 void pages_lock(void *memory, size_t bytes);
 

@@ -15,11 +15,13 @@ enum { ISA_BYTES = 32 };
 struct session {
     struct qb_host host;
     struct qb_error complaint;
+    char options[2 * ISA_BYTES];
     void *context;
 };
 
 static struct qb_backend backend; /* with NULL for what is newer than the plug-in */
 static char title[128];
+static char cap[ISA_BYTES]; /* the option that holds it to an instruction set, or nothing */
 static struct session *shared;
 static struct session *narrowing; /* prepares BF16, to round activations as ggml does; or NULL */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -32,9 +34,11 @@ static struct session *open_with(const char *options, struct qb_error *error)
         qb_error_set(error, "out of memory");
         return NULL;
     }
-    session->host =
-        (struct qb_host){sizeof session->host, options, .message = session->complaint.message,
-                         .message_size = sizeof session->complaint.message};
+    snprintf(session->options, sizeof session->options, "%s%s%s", cap, *cap && *options ? "," : "",
+             options);
+    session->host = (struct qb_host){sizeof session->host, session->options,
+                                     .message = session->complaint.message,
+                                     .message_size = sizeof session->complaint.message};
     if (!backend.open || backend.open(&session->host, &session->context) == QB_OK)
         return session;
     qb_error_set(error, "%s does not open: %s", backend.name, session->complaint.message);
@@ -87,8 +91,9 @@ static bool try_weights(struct qb_weights weights, size_t row_bytes, char isa[IS
     return accepts;
 }
 
-const struct qb_backend *plugin_load(const char *name, struct qb_error *error)
+const struct qb_backend *plugin_load(const char *name, const char *most_isa, struct qb_error *error)
 {
+    snprintf(cap, sizeof cap, "%s%s", *most_isa ? "isa=" : "", most_isa);
     if (shared || !find_backend(name, error) || !(shared = open_with("", error)))
         return shared ? &backend : NULL;
     if (backend.is_reentrant)

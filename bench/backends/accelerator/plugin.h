@@ -6,9 +6,10 @@
 #include "bench/backends/accelerator/crew.h"
 #include "kernels/error.h"
 
-/* Takes a path, or the name of a plug-in that lies beside this library. Call it before the rest,
- * and from one thread. */
-const struct qb_backend *plugin_load(const char *name, struct qb_error *error);
+/* Takes a path, or the name of a plug-in that lies beside this library. `most_isa` may be empty.
+ * Call it before the rest, and from one thread. */
+const struct qb_backend *plugin_load(const char *name, const char *most_isa,
+                                     struct qb_error *error);
 
 /* Its name, and its instruction set if it tells one. */
 const char *plugin_title(void);

@@ -7,6 +7,7 @@
 #include "bench/backends/accelerator/buffer.h"
 #include "bench/backends/accelerator/nodes.h"
 #include "bench/backends/accelerator/notice.h"
+#include "bench/backends/accelerator/say.h"
 #include "bench/backends/accelerator/walk.h"
 
 struct stream {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/backends/accelerator/notice.h"
 #include "bench/backends/accelerator/pages.h"
 #include "bench/backends/accelerator/plugin.h"
+#include "bench/backends/accelerator/say.h"
 #include "kernels/memory.h"
 #include "profiles/system.h"
 
@@ -103,24 +103,27 @@ static int compare_urgency(const void *a, const void *b)
 }
 
 /* The system can evict a file's pages, but not ours. So a quarter stays for paging the rest, and
- * for whatever else the program will need. Pages that are locked are only exchanged. */
-static size_t find_budget(size_t bytes_to_come, size_t locked_bytes)
+ * for whatever else the program will need. */
+static size_t find_budget(size_t bytes_to_come)
 {
     const size_t available = qb_available_memory();
-    return (available - qb_min(available, bytes_to_come)) / 4 * 3 + locked_bytes;
+    return (available - qb_min(available, bytes_to_come)) / 4 * 3;
 }
 
 static void repack(struct weights *const *queue, size_t count, size_t bytes_to_come)
 {
-    const size_t locked_bytes = pages_locked_bytes(),
-                 budget = find_budget(bytes_to_come, locked_bytes);
-    size_t total = 0;
+    size_t budget = find_budget(bytes_to_come), total = 0;
+    bool locks = false;
     for (size_t i = 0; i < count; i++) {
+        const void *blocks = queue[i]->tensor.data;
         const size_t bytes = pages_round_up(bytes_of(queue[i]));
+        const bool is_locked = pages_are_locked(blocks, bytes_of(queue[i]));
+        locks |= is_locked;
+        budget += is_locked ? bytes : 0; /* those pages are only exchanged */
         queue[i]->is_paged = total + bytes > budget;
         total += queue[i]->is_paged ? 0 : bytes;
-        if (!queue[i]->is_paged && !locked_bytes) /* llama.cpp has mapped in the whole file */
-            pages_unmap_file(queue[i]->tensor.data, bytes_of(queue[i]));
+        if (!queue[i]->is_paged && !is_locked) /* llama.cpp has mapped in the whole file */
+            pages_unmap_file(blocks, bytes_of(queue[i]));
     }
     uint8_t *room = pages_reserve_room(total);
     for (size_t i = 0; i < count; i++) {
@@ -133,7 +136,7 @@ static void repack(struct weights *const *queue, size_t count, size_t bytes_to_c
         room += pages_round_up(bytes_of(weights));
         weights_prepare(weights, weights->tensor.data);
     }
-    if (room && locked_bytes)
+    if (room && locks)
         pages_lock(room - total, total);
 }
 
