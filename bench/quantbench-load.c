@@ -29,8 +29,9 @@ static void choose_rows(struct load_run *run)
     load_read_budgets(run);
     session_open(&run->session);
     const struct cli_list *names = flag_list("--backends");
-    plugins_find(&run->loaders, &loader_kind, names->items, names->count,
-                 flag_given("--timeout") ? flag_number("--timeout") : 60, run->session.suite);
+    run->loaders =
+        plugins_find(&loader_kind, names->items, names->count,
+                     flag_given("--timeout") ? flag_number("--timeout") : 60, run->session.suite);
 }
 
 static void open_model(struct load_run *run)
@@ -38,8 +39,8 @@ static void open_model(struct load_run *run)
     session_open_model(&run->session);
     run->size = qb_model_size(&run->session.model);
     const uint64_t floor_bytes = footprint_floor(&run->session.model);
-    for (size_t i = 0; !flag_given("--timeout") && i < run->loaders.count; i++)
-        ((struct plugin *)run->loaders.items[i])->timeout += (double)floor_bytes / 20e6;
+    FOR_EACH_IN(struct plugin *, loader, run->loaders)
+        loader->timeout += flag_given("--timeout") ? 0 : (double)floor_bytes / 20e6;
 }
 
 static int run_rows(struct load_run *run)
@@ -66,7 +67,7 @@ int main(int argc, char **argv)
     int status = run_rows(&run);
 
     load_free_rows(&run);
-    list_free(&run.loaders);
+    g_ptr_array_unref(run.loaders);
     session_end(&run.session);
     return status;
 }

@@ -2,7 +2,7 @@
 #include "bench/backends/tuning.h"
 #include "bench/commands/summary.h"
 #include "bench/model/contest/contest.h"
-#include "bench/model/contest/lineup.h"
+#include "bench/model/contest/starters.h"
 #include "kernels/cpu.h"
 
 int main(int argc, char **argv)
@@ -24,13 +24,13 @@ int main(int argc, char **argv)
     /* Each configuration has a process, and one that was tuned by another chance would seem faster.
      */
     tuning_hand_down(qb_tier_best(qb_cpu_features()));
-    struct lineup lineup = lineup_make(&models, &options, session.suite);
+    struct starters starters = starters_make(&models, &options, session.suite);
     struct texts texts =
-        texts_open(models.reference, lineup.plain_runtime, &options, session.suite, session.seed);
+        texts_open(models.reference, starters.plain_runtime, &options, session.suite, session.seed);
     const struct conditions conditions = {
-        &options,         session.suite, &session.topology,   session.seed,
-        models.reference, &texts,        lineup.plain_runtime};
-    struct contest *contest = contest_open(&session, &conditions, lineup.entrants);
+        &options,         session.suite, &session.topology,     session.seed,
+        models.reference, &texts,        starters.plain_runtime};
+    struct contest *contest = contest_open(&session, &conditions, starters.entrants);
 
     int status = run_and_summarize(&session);
     if (status == STATUS_OK && !contest_is_answered(contest))
@@ -38,7 +38,7 @@ int main(int argc, char **argv)
 
     contest_close(contest);
     texts_close(&texts);
-    lineup_free(&lineup);
+    starters_free(&starters);
     models_close(&models);
     session_end(&session);
     return status;

@@ -254,6 +254,25 @@ static void every_budget_reaches_quantbench(void **unused)
     }
 }
 
+/* The main branch has moved on since the pull request left it. */
+static void a_pull_request_is_held_against_the_merges_first_parent(void **unused)
+{
+    (void)unused;
+    const char *step = strstr(read_file(".github/workflows/ci.yml", NULL), "id: base\n");
+    step = strstr(step, "run: ") + strlen("run: ");
+    const char *script = format_text(
+        "cd \"$1\"; git init -qb main; git config user.name a; git config user.email a@b\n"
+        "commit() { git commit -q --allow-empty -m $1; }\n"
+        "commit start; git checkout -qb request; commit change; git checkout -q main; commit "
+        "later\n"
+        "git merge -q --no-ff -m merge request\n"
+        "%.*s >&2; git -C build/base log -1 --format=%%s",
+        (int)strcspn(step, "\n"), step);
+    const struct run run =
+        RUN("GIT_CONFIG_GLOBAL=/dev/null", "sh", "-ec", script, "sh", scratch_directory("project"));
+    assert_string_equal(run.out, "later\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +281,7 @@ int main(void)
         cmocka_unit_test_setup(only_the_branchs_own_artifacts_are_believed, reset_inputs),
         cmocka_unit_test_setup(artifacts_that_cannot_be_read_fail_no_job, reset_inputs),
         cmocka_unit_test_setup(every_budget_reaches_quantbench, reset_inputs),
+        cmocka_unit_test(a_pull_request_is_held_against_the_merges_first_parent),
     };
     return cmocka_run_group_tests(tests, describe_repository, stop_service);
 }

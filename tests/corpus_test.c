@@ -112,15 +112,13 @@ static void a_bad_line_is_named_with_its_cause(void **unused)
 
 static struct run read_ranking_of_size(size_t queries, size_t documents)
 {
-    char *line = NULL, *text = NULL;
-    for (size_t i = 0; i < documents; i++)
-        text_append(&line, "%s\"d\"", i ? "," : "");
+    g_autoptr(GString) line = g_string_new("\"d\"");
+    g_autoptr(GString) text = g_string_new("");
+    for (size_t i = 1; i < documents; i++)
+        g_string_append(line, ",\"d\"");
     for (size_t i = 0; i < queries; i++)
-        text_append(&text, "{\"query\": \"q\", \"documents\": [%s]}\n", line);
-    const char *path = scratch_text("input", text);
-    free(line);
-    free(text);
-    return read_as("--ranking", path);
+        g_string_append_printf(text, "{\"query\": \"q\", \"documents\": [%s]}\n", line->str);
+    return read_as("--ranking", scratch_text("input", text->str));
 }
 
 static void a_ranking_may_reach_its_limits_but_not_pass_them(void **unused)

@@ -102,6 +102,7 @@ static void no_files_depend_on_each_other(void **unused)
 {
     (void)unused;
     assert_no_cycle(".h");
+    assert_no_cycle(".c");
 }
 
 /* The peers' adapters and the instruction sets' bodies need flags and libraries of their own. */

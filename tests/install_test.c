@@ -188,6 +188,25 @@ static void a_peer_that_lacks_a_library_is_left_out(void **unused)
                      5); /* native, profiler, python, and two of the accelerator */
 }
 
+static void a_plugin_that_is_put_there_is_found_by_its_name(void **unused)
+{
+    (void)unused;
+    assert_contains(shell("cc -shared -fPIC -I\"$1/include\" docs/examples/backend.c -o "
+                          "\"$1/lib/quantbench/MyKernel.so\"; "
+                          "\"$1/bin/quantbench\" gemm --backends MyKernel --types f32 --shapes 8x8 "
+                          "--benchmark_list_tests"),
+                    "gemm/mine/F32");
+}
+
+static void a_library_that_is_too_old_is_named_with_the_version_needed(void **unused)
+{
+    (void)unused;
+    scratch_text("old/hwloc.pc", "Name: hwloc\nDescription: old\nVersion: 2.1.0\n");
+    assert_refused(
+        RUN(format_text("PKG_CONFIG_PATH=%s", scratch_path("old")), ".ci/packages", "check"),
+        "needs hwloc 2.4 or newer, and this machine has 2.1.0");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +217,8 @@ int main(void)
         cmocka_unit_test(a_peer_outlives_its_build_and_is_removed_without_it),
         cmocka_unit_test(a_python_peer_is_installed_with_its_packages),
         cmocka_unit_test(a_peer_that_lacks_a_library_is_left_out),
+        cmocka_unit_test(a_plugin_that_is_put_there_is_found_by_its_name),
+        cmocka_unit_test(a_library_that_is_too_old_is_named_with_the_version_needed),
     };
     return cmocka_run_group_tests(tests, install, NULL);
 }

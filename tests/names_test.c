@@ -122,6 +122,29 @@ static void on_the_terminal(void **unused)
     assert_lacks(missing.err, "\033");
 }
 
+static void no_output_names_a_folder(void **unused)
+{
+    (void)unused;
+    static const char *const files[] = {"gemm.json", "load.json", "model.json", "summary.md",
+                                        "report.html"};
+    for (size_t i = 0; i < QB_COUNT(files); i++)
+        assert_lacks(written(files[i]), build_path(""));
+}
+
+static void wide_characters_keep_a_table_aligned(void **unused)
+{
+    (void)unused;
+    struct gguf_bytes file = {0};
+    put_header(&file, 2, 0);
+    put_tensor(&file, "模型の重み", QB_F32, 8, 0);
+    put_tensor(&file, "tenletters", QB_F32, 8, 32);
+    put_padding(&file, 32);
+    const char *table =
+        on_terminal(RUN("quantbench", "inspect", save_gguf(&file, "wide.gguf", 64)));
+    const char *rest = strstr(table, "tenletters") + strlen("tenletters");
+    assert_contains(table, format_text("模型の重み%.*s", (int)strcspn(rest, "\n"), rest));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +154,8 @@ int main(void)
         cmocka_unit_test(in_markdown),
         cmocka_unit_test(as_the_name_of_a_run),
         cmocka_unit_test(on_the_terminal),
+        cmocka_unit_test(no_output_names_a_folder),
+        cmocka_unit_test(wide_characters_keep_a_table_aligned),
     };
     return cmocka_run_group_tests(tests, measure, NULL);
 }

@@ -275,6 +275,16 @@ static void our_allocator_settings_go_before_the_users(void **unused)
                     "oversize_threshold:0,narenas:2");
 }
 
+static void the_onnx_example_switches_telemetry_off_first(void **unused)
+{
+    (void)unused;
+    scratch_text("stand-in/onnxruntime.py",
+                 "import os, sys\nsys.exit(40 + int(os.environ['ORT_DISABLE_TELEMETRY']))\n");
+    assert_status(RUN(format_text("PYTHONPATH=%s", scratch_path("stand-in")),
+                      "ORT_DISABLE_TELEMETRY=0", need_python(), "docs/examples/onnx_nbits.py"),
+                  41);
+}
+
 int main(void)
 {
     /* A small cache spares each run a gigabyte for its bandwidth probe. */
@@ -292,6 +302,7 @@ int main(void)
         cmocka_unit_test(a_pool_of_new_processes_finds_the_plugins_functions),
         cmocka_unit_test(its_processes_end_with_it_and_its_exit_handlers_run),
         cmocka_unit_test(our_allocator_settings_go_before_the_users),
+        cmocka_unit_test(the_onnx_example_switches_telemetry_off_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,7 +10,7 @@
 
 #include "bench/anatomy/anatomy.h"
 #include "bench/base/fail.h"
-#include "bench/base/text.h"
+#include "bench/base/interned.h"
 #include "kernels/cpu.h"
 #include "kernels/fast_decode.h"
 #include "kernels/memory.h"
@@ -126,28 +126,26 @@ struct tensor_scan *scan_model(const struct qb_gguf *model)
     return scans;
 }
 
-char *scan_describe(const struct qb_gguf_tensor *tensor, const struct tensor_scan *scan,
-                    enum flaw flaw)
+const char *scan_describe(const struct qb_gguf_tensor *tensor, const struct tensor_scan *scan,
+                          enum flaw flaw)
 {
     const size_t count = scan->flawed[flaw].count;
-    char *text = NULL;
-    text_append(&text, "'%.200s' %s", tensor->name,
-                flaw == FLAW_ZERO ? "is all zero" : "holds NaN or infinity");
+    const char *text = interned("'%.200s' %s", tensor->name,
+                                flaw == FLAW_ZERO ? "is all zero" : "holds NaN or infinity");
     if (count == scan->matrices)
         return text;
-    text_append(&text, " in %s %zu of its %zu",
-                anatomy_role_by_name(tensor) == ROLE_EXPERT ? "expert" : "matrix",
-                scan->flawed[flaw].first, scan->matrices);
-    if (count > 1)
-        text_append(&text, ", and in %zu more", count - 1);
-    return text;
+    return interned("%s in %s %zu of its %zu%s", text,
+                    anatomy_role_by_name(tensor) == ROLE_EXPERT ? "expert" : "matrix",
+                    scan->flawed[flaw].first, scan->matrices,
+                    count > 1 ? interned(", and in %zu more", count - 1) : "");
 }
 
 /* Describes the first tensor with the flaw, and counts the others; NULL if there is none. Sound
  * models have biases of zero. */
-static char *summarize(const struct qb_gguf *model, const struct tensor_scan *scans, enum flaw flaw)
+static const char *summarize(const struct qb_gguf *model, const struct tensor_scan *scans,
+                             enum flaw flaw)
 {
-    char *text = NULL;
+    const char *text = NULL;
     size_t count = 0;
     for (size_t i = 0; i < model->tensor_count; i++)
         if (scans[i].flawed[flaw].count &&
@@ -155,9 +153,9 @@ static char *summarize(const struct qb_gguf *model, const struct tensor_scan *sc
             count++ == 0)
             text = scan_describe(&model->tensors[i], &scans[i], flaw);
     if (count > 1)
-        text_append(&text,
-                    " (the first of %zu such tensors, which `quantbench inspect --check` lists)",
-                    count);
+        return interned(
+            "%s (the first of %zu such tensors, which `quantbench inspect --check` lists)", text,
+            count);
     return text;
 }
 
@@ -189,17 +187,15 @@ void scan_before_measuring(const struct qb_gguf *model)
         return;
     const char *path = model->shards[0].path;
     struct tensor_scan *scans = scan_model(model);
-    char *text = summarize(model, scans, FLAW_NON_FINITE), *warning = NULL;
+    const char *text = summarize(model, scans, FLAW_NON_FINITE), *warning = "";
     if (text)
         die("%s is damaged: %s", path, text);
     text = summarize(model, scans, FLAW_ZERO);
     if (text) {
-        text_append(&warning, "%s: %s; is it an unfinished download, or a merge with blank layers?",
-                    basename(path), text);
+        warning = interned("%s: %s; is it an unfinished download, or a merge with blank layers?",
+                           basename(path), text);
         tell("warning: %s", warning);
     }
-    setenv(variable_of(model).name, warning ? warning : "", 1);
-    free(warning);
-    free(text);
+    setenv(variable_of(model).name, warning, 1);
     free(scans);
 }

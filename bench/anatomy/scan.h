@@ -18,9 +18,9 @@ struct tensor_scan {
 /* One for each tensor, to free(). */
 struct tensor_scan *scan_model(const struct qb_gguf *model);
 
-/* "'blk.0.ffn_up_exps.weight' holds NaN or infinity in expert 20 of its 32", to free(). */
-char *scan_describe(const struct qb_gguf_tensor *tensor, const struct tensor_scan *scan,
-                    enum flaw flaw);
+/* "'blk.0.ffn_up_exps.weight' holds NaN or infinity in expert 20 of its 32". */
+const char *scan_describe(const struct qb_gguf_tensor *tensor, const struct tensor_scan *scan,
+                          enum flaw flaw);
 
 /* Exits if a tensor is not finite, and warns of the first that is all zero. The programs that this
  * one then starts do not scan the same file again. */

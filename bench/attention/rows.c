@@ -42,8 +42,8 @@ static bool ask_for_plan(const struct attention_row *row, size_t threads,
 static const struct shared *key_for(const struct attention_row *row, struct gate_verdict *verdict)
 {
     struct weights *cache = row->cache->weights;
-    for (size_t i = 0; i < cache->keys.count; i++) {
-        const struct shared *known = cache->keys.items[i];
+    for (const GSList *item = cache->keys; item; item = item->next) {
+        const struct shared *known = item->data;
         const struct attention_key *key = known->data;
         if (attention_rounding_equals(&key->declared, &row->plan.declared))
             return known;
@@ -57,7 +57,7 @@ static const struct shared *key_for(const struct attention_row *row, struct gate
     *(struct attention_key *)key.data =
         (struct attention_key){row->shape, cache->seed, row->plan.declared};
     attention_key_make(key.data, cache->tensor.data, cache->threads);
-    return memcpy(list_add(&cache->keys, sizeof key), &key, sizeof key);
+    return weights_keep_key(cache, key);
 }
 
 static bool ask(const struct attention_row *row, const struct shared *key,

@@ -1,4 +1,4 @@
-/* Text: reading it as people save it, showing it safely, and building it up. */
+/* Text for a terminal and for a shell. */
 #ifndef QB_BENCH_BASE_TEXT_H
 #define QB_BENCH_BASE_TEXT_H
 
@@ -7,10 +7,6 @@
 
 #include "bench/base/escape.h"
 #include "kernels/error.h"
-
-/* A file of at most `limit` bytes as UTF-8, without its byte-order mark. PowerShell's `>` writes
- * UTF-16, which is converted. The text ends with a NUL and is to be freed; NULL on failure. */
-char *text_read_file(const char *path, size_t limit, size_t *size, struct qb_error *error);
 
 /* The columns that text takes on a terminal, and the bytes of as much as fits in `columns`. That is
  * at least one character, unless `columns` is 0. */
@@ -31,9 +27,7 @@ const char *text_size(double bytes);
 /* A word for a POSIX shell, quoted only if need be. To free. */
 char *text_shell_word(const char *word);
 
-/* Lengthens a string that is on the heap, or NULL. */
-void text_append(char **text, const char *format, ...) QB_PRINTF(2, 3);
-/* The same with a space and a word for a POSIX shell, quoted if need be. */
-void text_append_word(char **command, const char *word);
+/* Appends a flag and its value, quoted if need be; or nothing, if that is NULL. */
+void text_append_flag(GString *command, const char *flag, const char *value);
 
 #endif

@@ -246,14 +246,12 @@ int command_check(int argc, char **argv)
         .first_seed = flag_integer("--seed"),
         .seeds = flag_integer("--seeds"),
     };
-    struct list plugins = {0};
-    plugins_find(&plugins, &backend_kind, (const char *[]){argv[1]}, 1, flag_number("--timeout"),
-                 NULL);
-    check.worker.plugin = plugins.items[0];
+    g_autoptr(GPtrArray) plugins =
+        plugins_find(&backend_kind, (const char *[]){argv[1]}, 1, flag_number("--timeout"), NULL);
+    check.worker.plugin = plugins->pdata[0];
     for (size_t i = 0; i < types.count; i++)
         check_type(&check, &qb_types[types.values[i]]);
     worker_close(&check.worker);
-    list_free(&plugins);
 
     if (check.passed + check.failed == 0)
         die("%s supports none of these types, so nothing was checked", argv[1]);

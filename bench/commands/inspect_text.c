@@ -10,41 +10,42 @@
 
 enum { SHOWN_STRING = 100 };
 
-static void append_value(char **text, const struct qb_gguf_entry *entry)
+static void append_value(GString *text, const struct qb_gguf_entry *entry)
 {
     if (entry->kind == QB_GGUF_STRING && strnlen(entry->text, SHOWN_STRING) < entry->length)
-        text_append(text, "%.*s... (%" PRIu64 " bytes)", SHOWN_STRING, entry->text, entry->length);
+        g_string_append_printf(text, "%.*s... (%" PRIu64 " bytes)", SHOWN_STRING, entry->text,
+                               entry->length);
     else if (entry->kind == QB_GGUF_STRING)
-        text_append(text, "%s", entry->text);
+        g_string_append_printf(text, "%s", entry->text);
     else if (entry->kind == QB_GGUF_ARRAY)
-        text_append(text, "%" PRIu64 " x %s", entry->length, qb_gguf_kind_names[entry->item_kind]);
+        g_string_append_printf(text, "%" PRIu64 " x %s", entry->length,
+                               qb_gguf_kind_names[entry->item_kind]);
     else if (entry->kind == QB_GGUF_BOOL)
-        text_append(text, "%s", entry->natural ? "true" : "false");
+        g_string_append_printf(text, "%s", entry->natural ? "true" : "false");
     else if (qb_gguf_is_real(entry->kind))
-        text_append(text, "%.*g", entry->kind == QB_GGUF_F32 ? 7 : 16, entry->real);
+        g_string_append_printf(text, "%.*g", entry->kind == QB_GGUF_F32 ? 7 : 16, entry->real);
     else if (qb_gguf_is_signed(entry->kind))
-        text_append(text, "%" PRId64, entry->integer);
+        g_string_append_printf(text, "%" PRId64, entry->integer);
     else
-        text_append(text, "%" PRIu64, entry->natural);
+        g_string_append_printf(text, "%" PRIu64, entry->natural);
 }
 
 static void add_entry(struct qb_block *table, const struct qb_gguf *model,
                       const struct qb_gguf_entry *entry)
 {
-    char *value = NULL;
-    append_value(&value, entry);
+    g_autoptr(GString) value = g_string_new("");
+    append_value(value, entry);
     const size_t items = inspect_is_short_array(entry) ? entry->length : 0;
     size_t shown = 0;
-    for (; shown < items && strlen(value) < SHOWN_STRING; shown++) {
+    for (; shown < items && value->len < SHOWN_STRING; shown++) {
         const struct qb_gguf_entry item = inspect_item(model, entry, shown);
-        text_append(&value, "%s", shown ? ", " : ": [");
-        append_value(&value, &item);
+        g_string_append(value, shown ? ", " : ": [");
+        append_value(value, &item);
         free(item.text);
     }
     qb_add_cell(table, "%s", entry->key);
     qb_add_cell(table, "%s", qb_gguf_kind_names[entry->kind]);
-    qb_add_cell(table, "%s%s", value, shown < items ? ", ...]" : items ? "]" : "");
-    free(value);
+    qb_add_cell(table, "%s%s", value->str, shown < items ? ", ...]" : items ? "]" : "");
 }
 
 static void add_tensor(struct qb_block *table, const struct qb_gguf_tensor *stored,
@@ -59,11 +60,10 @@ static void add_tensor(struct qb_block *table, const struct qb_gguf_tensor *stor
         qb_add_cell(table, "type %" PRIu32, stored->stored_type);
         qb_add_cell(table, "unknown");
     }
-    char *extents = NULL;
+    g_autoptr(GString) extents = g_string_new("");
     for (size_t i = 0; i < tensor->rank; i++)
-        text_append(&extents, "%s%zu", i ? ", " : "", tensor->extents[i]);
-    qb_add_cell(table, "[%s]", extents ? extents : "");
-    free(extents);
+        g_string_append_printf(extents, "%s%zu", i ? ", " : "", tensor->extents[i]);
+    qb_add_cell(table, "[%s]", extents->str);
     qb_add_cell(table, "%s", tensor_role_names[part->role]);
     qb_add_cell(table, "%.3g", part->use);
 }
@@ -155,9 +155,8 @@ void inspect_print_check(const struct inspect_listing *listing)
         for (size_t i = 0; i < model->tensor_count; i++) {
             if (!listing->scans[i].flawed[flaw].count)
                 continue;
-            char *finding = scan_describe(&model->tensors[i], &listing->scans[i], flaw);
-            qb_add_block(&document, QB_PARAGRAPH, "%s", finding);
-            free(finding);
+            qb_add_block(&document, QB_PARAGRAPH, "%s",
+                         scan_describe(&model->tensors[i], &listing->scans[i], flaw));
             counts[flaw]++;
         }
     }

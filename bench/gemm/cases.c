@@ -25,15 +25,15 @@ static const char *name_at(const struct cli_values *list, size_t i, const char *
 static struct prepared *find_prepared(struct gemm_run *run, struct prepared wanted)
 {
     struct prepared *found = NULL;
-    for (size_t i = run->prepared.count; !found && i-- > 0;) {
-        struct prepared *known = run->prepared.items[i];
+    for (size_t i = run->prepared->len; !found && i-- > 0;) {
+        struct prepared *known = run->prepared->pdata[i];
         if (known->weights == wanted.weights && known->worker == wanted.worker &&
             known->copies == wanted.copies && known->request.layout == wanted.request.layout &&
             known->request.activations == wanted.request.activations)
             found = known;
     }
     if (!found)
-        *(found = list_add(&run->prepared, sizeof *found)) = wanted;
+        g_ptr_array_add(run->prepared, found = g_memdup2(&wanted, sizeof wanted));
     found->most_tokens = qb_max(found->most_tokens, wanted.most_tokens);
     return found;
 }
@@ -80,7 +80,7 @@ static void add_thread_counts(struct gemm_row row, struct prepared wanted, bool 
         row.rival = find_prepared(run, wanted);
     }
     for (size_t i = 0; i < run->session.threads.count; i++) {
-        struct gemm_row *added = list_add(&run->rows, sizeof *added);
+        struct gemm_row *added = gemm_allocate(run, sizeof *added);
         *added = row;
         added->product.threads = run->session.threads.values[i];
         gemm_add_row(added, activations, group);
@@ -137,7 +137,7 @@ static void add_group(struct gemm_run *run, const struct family *family, size_t 
                       enum warmth cache)
 {
     char group[32];
-    snprintf(group, sizeof group, "%zu", run->rows.count);
+    snprintf(group, sizeof group, "%u", run->memory->len);
     for (size_t i = 0; i < family->count; i++) {
         FOR_EACH_IN(struct contender *, backend, run->lineup.contenders) {
             /* The Python peer compiles a model for each cold copy, which takes minutes. */
@@ -191,7 +191,7 @@ static void add_member(struct gemm_run *run, struct family *family,
     struct qb_error why_not;
     if (!run->options.types.count && !weights_are_possible(&wanted, &why_not))
         return;
-    struct weights *weights = list_add(&run->weights, sizeof *weights);
+    struct weights *weights = gemm_allocate(run, sizeof *weights);
     *weights = wanted;
     note_conversion(run, weights);
     family->members[family->count++] = weights;

@@ -86,7 +86,7 @@ static void add_conversion(struct gemm_run *run, struct weights *weights, enum q
                            enum qb_layout to)
 {
     static const struct row_kind kind = {.measure = measure, .finish = finish};
-    struct conversion *conversion = list_add(&run->routines, sizeof *conversion);
+    struct conversion *conversion = gemm_allocate(run, sizeof *conversion);
     *conversion = (struct conversion){run, weights, .from.layout = from, .to.layout = to};
     char name[256];
     snprintf(name, sizeof name, "convert/native/%s/from:%s/to:%s/N:%zu/K:%zu/threads:1",

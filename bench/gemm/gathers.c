@@ -107,9 +107,9 @@ void gemm_add_gathers(struct gemm_run *run, struct weights *weights, size_t toke
         !run->lineup.native)
         return;
     char group[32], name[256];
-    snprintf(group, sizeof group, "gather %zu", run->routines.count);
+    snprintf(group, sizeof group, "gather %u", run->memory->len);
     for (size_t i = 0; i < QB_COUNT(layouts); i++) {
-        struct gather *gather = list_add(&run->routines, sizeof *gather);
+        struct gather *gather = gemm_allocate(run, sizeof *gather);
         *gather =
             (struct gather){run, weights, tokens, qb_cpu_features(), .table.layout = layouts[i]};
         snprintf(name, sizeof name, "gather/native/%s/tokens:%zu/N:%zu/K:%zu/threads:1/layout:%s",

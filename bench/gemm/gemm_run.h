@@ -21,9 +21,18 @@ struct gemm_run {
     struct session session;
     struct gemm_options options;
     struct lineup lineup;
-    struct list weights, prepared, rows, routines;
+    GPtrArray *prepared; /* of struct prepared */
+    GPtrArray *memory;   /* the weights and rows, which are freed together */
     double gate_seconds;
 };
+
+/* Zeroed, and it lasts as long as the run. */
+static inline void *gemm_allocate(struct gemm_run *run, size_t size)
+{
+    void *memory = g_malloc0(size);
+    g_ptr_array_add(run->memory, memory);
+    return memory;
+}
 
 /* cases.c: decides what to measure. */
 void gemm_add_cases(struct gemm_run *run);

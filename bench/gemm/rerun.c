@@ -3,29 +3,21 @@
 #include "bench/base/text.h"
 #include "bench/gemm/gemm_run.h"
 
-static void append(char **command, const char *flag, const char *value)
-{
-    if (!value)
-        return;
-    text_append_word(command, flag);
-    text_append_word(command, value);
-}
-
 char *gemm_rerun_command(const struct gemm_row *row)
 {
     const struct weights *weights = row->product.prepared->weights;
     const struct backend_request *request = &row->product.prepared->request;
-    char *command = NULL;
-    text_append(&command, "quantbench-gemm");
-    append(&command, "--backends", row->backend->worker.plugin->given);
-    append(&command, "--model", weights->matrix.tensor ? row->run->session.model_path : NULL);
-    append(&command, "--isa", request->isa);
-    append(&command, "--layouts", request->layout);
-    append(&command, "--activations", request->activations);
-    text_append(
-        &command,
+    GString *command = g_string_new("quantbench-gemm");
+    text_append_flag(command, "--backends", row->backend->worker.plugin->given);
+    text_append_flag(command, "--model",
+                     weights->matrix.tensor ? row->run->session.model_path : NULL);
+    text_append_flag(command, "--isa", request->isa);
+    text_append_flag(command, "--layouts", request->layout);
+    text_append_flag(command, "--activations", request->activations);
+    g_string_append_printf(
+        command,
         " --types %s --shapes %zux%zu --tokens %zu --cache %s --threads %zu --seed %" PRIu64,
         weights->type->name, weights->matrix.n, weights->matrix.k, row->product.m,
         warmth_names[row->cache], row->product.threads, weights->seed);
-    return command;
+    return g_string_free(command, false);
 }

@@ -35,10 +35,9 @@ void lineup_open(struct lineup *lineup, struct session *session)
                               .limits = g_ptr_array_new_with_free_func(g_free)};
     /* Workers keep the pages of one ring for the next, as fresh ones cost more than the timing. */
     child_set_allocator("dirty_decay_ms:-1,oversize_threshold:0");
-    plugins_find(&lineup->plugins, &backend_kind, names->items, names->count,
-                 flag_number("--timeout"), session->suite);
-    for (size_t i = 0; i < lineup->plugins.count; i++) {
-        const struct plugin *plugin = lineup->plugins.items[i];
+    lineup->plugins = plugins_find(&backend_kind, names->items, names->count,
+                                   flag_number("--timeout"), session->suite);
+    FOR_EACH_IN(const struct plugin *, plugin, lineup->plugins) {
         if (strcmp(plugin->identity.name, "native") == 0)
             lineup->native = plugin;
         for (size_t cap = 0; cap < tiers.count || cap == 0; cap++) {
@@ -64,7 +63,7 @@ void lineup_close(struct lineup *lineup)
     }
     g_ptr_array_unref(lineup->contenders);
     g_ptr_array_unref(lineup->limits);
-    list_free(&lineup->plugins);
+    g_ptr_array_unref(lineup->plugins);
     qb_roofline_close(&lineup->roofline);
 }
 

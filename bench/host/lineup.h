@@ -16,7 +16,7 @@ struct contender {
 };
 
 struct lineup {
-    struct list plugins;
+    GPtrArray *plugins;
     GPtrArray *contenders;
     const struct plugin *native; /* NULL unless it takes part */
 

@@ -100,13 +100,13 @@ static noreturn void refuse_missing(const struct plugin_kind *kind, const char *
 {
     if (is_path(name))
         die("%s %s: no such file", kind->noun, name);
-    char *names = NULL;
+    GString *names = g_string_new("");
     for (size_t i = 0; i < QB_COUNT(peers); i++)
         if (peers[i].jobs & (kind->job == PLUGIN_RUNS_MODELS ? ~0U : kind->job))
-            text_append(&names, "%s%s", names ? ", " : "", peers[i].name);
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", peers[i].name);
     die("there is no %s '%s': give native, a peer that `make peers` built (%s), or a plug-in's "
         "path",
-        kind->noun, name, names);
+        kind->noun, name, names->str);
 }
 
 /* Sets the plug-in's paths. Returns the name of a part that is missing, or NULL. */
@@ -127,15 +127,16 @@ static const char *locate(const char *name, struct plugin *plugin)
 }
 
 /* Two builds of one plug-in must not share row names: the second becomes "NAME#2". */
-static void make_name_distinct(const struct list *plugins, struct plugin_identity *identity)
+static void make_name_distinct(const GPtrArray *plugins, struct plugin_identity *identity)
 {
     const struct plugin_identity original = *identity;
-    for (size_t i = 0, number = 1; i < plugins->count; i++)
-        if (strcmp(((struct plugin *)plugins->items[i])->identity.name, identity->name) == 0)
+    size_t number = 1;
+    FOR_EACH_IN(const struct plugin *, other, plugins)
+        if (strcmp(other->identity.name, identity->name) == 0)
             snprintf(identity->name, sizeof identity->name, "%.40s#%zu", original.name, ++number);
 }
 
-static void add_plugin(struct list *plugins, const struct plugin_kind *kind, const char *name,
+static void add_plugin(GPtrArray *plugins, const struct plugin_kind *kind, const char *name,
                        struct plugin plugin, struct lb_suite *suite)
 {
     snprintf(plugin.given, sizeof plugin.given, "%s", name);
@@ -157,7 +158,7 @@ static void add_plugin(struct list *plugins, const struct plugin_kind *kind, con
         tell("warning: leaving out %s: %s", name, error.message);
     } else {
         make_name_distinct(plugins, &plugin.identity);
-        *(struct plugin *)list_add(plugins, sizeof plugin) = plugin;
+        g_ptr_array_add(plugins, g_memdup2(&plugin, sizeof plugin));
         char key[sizeof plugin.identity.name + 16];
         snprintf(key, sizeof key, "backend_%s", plugin.identity.name);
         if (suite)
@@ -165,13 +166,15 @@ static void add_plugin(struct list *plugins, const struct plugin_kind *kind, con
     }
 }
 
-void plugins_find(struct list *plugins, const struct plugin_kind *kind, const char *const *names,
-                  size_t count, double timeout, struct lb_suite *suite)
+GPtrArray *plugins_find(const struct plugin_kind *kind, const char *const *names, size_t count,
+                        double timeout, struct lb_suite *suite)
 {
+    GPtrArray *plugins = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < count || i == 0; i++)
         add_plugin(plugins, kind, count ? names[i] : "native",
                    (struct plugin){.asked_for = true, .timeout = timeout}, suite);
     for (size_t i = 0; !count && i < QB_COUNT(peers); i++)
         if (peers[i].jobs & kind->job)
             add_plugin(plugins, kind, peers[i].name, (struct plugin){.timeout = timeout}, suite);
+    return plugins;
 }

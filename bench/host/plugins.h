@@ -4,7 +4,8 @@
 
 #include <limits.h>
 
-#include "bench/base/list.h"
+#include "bench/base/each.h"
+#include "bench/base/fail.h"
 #include "bench/libbench/libbench.h"
 #include "bench/worker/protocol.h"
 
@@ -42,11 +43,11 @@ struct plugin_kind {
     bool (*identify)(struct plugin *plugin, struct qb_error *error);
 };
 
-/* Adds a `struct plugin` for each name or path; without any, for native and the peers that are
+/* A `struct plugin` for each name or path; without any, for native and the peers that are
  * built. Their versions go into the context of `suite`, unless that is NULL. Exits if one that was
  * asked for is missing, or is no plug-in of this kind. */
-void plugins_find(struct list *plugins, const struct plugin_kind *kind, const char *const *names,
-                  size_t count, double timeout, struct lb_suite *suite);
+GPtrArray *plugins_find(const struct plugin_kind *kind, const char *const *names, size_t count,
+                        double timeout, struct lb_suite *suite);
 
 /* Its file, and whether that is there. What has no slash and ends in neither ".so" nor ".py" is a
  * name, in any letter case, and stands for ../lib/quantbench/NAME.so or NAME.py. */

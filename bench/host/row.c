@@ -215,5 +215,5 @@ void rows_free(struct rows *rows)
     }
     g_ptr_array_unref(rows->all);
     g_ptr_array_unref(rows->results);
-    list_free(&rows->sources.files);
+    sources_free(&rows->sources);
 }

@@ -6,18 +6,17 @@
 #include "bench/base/outputs.h"
 
 struct source {
+    const char *path;
     struct stat status;
-    char path[];
 };
 
 void sources_watch(struct sources *sources, const struct qb_gguf *model)
 {
     for (size_t i = 0; i < model->shard_count; i++) {
-        const char *path = model->shards[i].path;
-        struct source *source = list_add(&sources->files, sizeof *source + strlen(path) + 1);
-        memcpy(source->path, path, strlen(path));
-        stat(path, &source->status);
-        input_claim(path);
+        struct source source = {.path = g_intern_string(model->shards[i].path)};
+        stat(source.path, &source.status);
+        input_claim(source.path);
+        sources->files = g_slist_append(sources->files, g_memdup2(&source, sizeof source));
     }
 }
 
@@ -36,11 +35,16 @@ static const char *what_happened(const struct source *source)
 
 bool sources_are_intact(struct sources *sources)
 {
-    for (size_t i = 0; i < sources->files.count && !*sources->loss.message; i++) {
-        const struct source *source = sources->files.items[i];
+    for (const GSList *file = sources->files; file && !*sources->loss.message; file = file->next) {
+        const struct source *source = file->data;
         const char *change = what_happened(source);
         if (change)
             qb_error_set(&sources->loss, "%s was %s during the run", source->path, change);
     }
     return !*sources->loss.message;
+}
+
+void sources_free(struct sources *sources)
+{
+    g_clear_slist(&sources->files, g_free);
 }

@@ -2,16 +2,18 @@
 #ifndef QB_BENCH_HOST_SOURCES_H
 #define QB_BENCH_HOST_SOURCES_H
 
-#include "bench/base/list.h"
+#include <glib.h>
+
 #include "loaders/gguf.h"
 
-/* It starts zeroed, and `files` is for list_free(). */
+/* It starts zeroed. */
 struct sources {
-    struct list files;
+    GSList *files;
     struct qb_error loss; /* "" until one is found to be another than was opened */
 };
 
 void sources_watch(struct sources *sources, const struct qb_gguf *model);
 bool sources_are_intact(struct sources *sources);
+void sources_free(struct sources *sources);
 
 #endif

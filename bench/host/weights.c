@@ -123,13 +123,19 @@ bool weights_copy(struct weights *weights, struct qb_tensor *copy, struct gate_v
             gate_skip(verdict, "%s", error.message));
 }
 
+const struct shared *weights_keep_key(struct weights *weights, struct shared key)
+{
+    weights->keys = g_slist_prepend(weights->keys, g_memdup2(&key, sizeof key));
+    return weights->keys->data;
+}
+
 const struct shared *weights_key(struct weights *weights, const struct candidate_plan *plan,
                                  struct gate_verdict *verdict)
 {
     if (!weights_load(weights, verdict))
         return NULL;
-    for (size_t i = 0; i < weights->keys.count; i++) {
-        const struct shared *known = weights->keys.items[i];
+    for (const GSList *item = weights->keys; item; item = item->next) {
+        const struct shared *known = item->data;
         if (arithmetic_equals(&((const struct gate_key *)known->data)->declared, &plan->declared))
             return known;
     }
@@ -138,7 +144,7 @@ const struct shared *weights_key(struct weights *weights, const struct candidate
     if (shared_allocate(&key, gate_key_bytes(weights->matrix.n, weights->matrix.k), &error) &&
         gate_key_make(key.data, &weights->tensor, weights->seed, &plan->declared, weights->threads,
                       &error))
-        return memcpy(list_add(&weights->keys, sizeof key), &key, sizeof key);
+        return weights_keep_key(weights, key);
     shared_free(&key);
     (void)gate_skip(verdict, "%s", error.message);
     return NULL;
@@ -147,9 +153,9 @@ const struct shared *weights_key(struct weights *weights, const struct candidate
 void weights_unload(struct weights *weights)
 {
     shared_free(&weights->blocks);
-    for (size_t i = 0; i < weights->keys.count; i++)
-        shared_free(weights->keys.items[i]);
-    list_free(&weights->keys);
+    for (const GSList *item = weights->keys; item; item = item->next)
+        shared_free(item->data);
+    g_clear_slist(&weights->keys, g_free);
 }
 
 void weights_let_go(struct weights *weights)

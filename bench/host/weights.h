@@ -6,7 +6,8 @@
 #define QB_BENCH_HOST_WEIGHTS_H
 
 #include "bench/anatomy/matrices.h"
-#include "bench/base/list.h"
+#include "bench/base/each.h"
+#include "bench/base/fail.h"
 #include "bench/gate/candidate.h"
 #include "bench/host/shared.h"
 
@@ -20,7 +21,7 @@ struct weights {
 
     struct qb_tensor tensor;
     struct shared blocks;
-    struct list keys;     /* of struct shared */
+    GSList *keys;         /* of struct shared */
     struct extent extent; /* once weights_extent() has found it */
     size_t users;         /* rows that still need it, where rows share it */
 };
@@ -46,6 +47,8 @@ bool weights_copy(struct weights *weights, struct qb_tensor *copy, struct gate_v
 /* The key for a backend's declared rounding, or NULL. */
 const struct shared *weights_key(struct weights *weights, const struct candidate_plan *plan,
                                  struct gate_verdict *verdict);
+/* Takes over a key, which lasts until they are unloaded. */
+const struct shared *weights_keep_key(struct weights *weights, struct shared key);
 void weights_unload(struct weights *weights);
 /* Unloads them when the last of their users says so. */
 void weights_let_go(struct weights *weights);

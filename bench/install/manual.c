@@ -5,6 +5,7 @@
 
 #include "bench/base/fail.h"
 #include "bench/base/text.h"
+#include "bench/base/text_file.h"
 #include "bench/cli/help.h"
 #include "bench/results/fields.h"
 

@@ -165,9 +165,9 @@ static void add_group(struct load_run *run, bool cold, int threads, bool with_ba
                 .threads = policy->baseline ? 1 : threads,
                 .on_tensor = qb_heap_label,
             };
-            for (size_t b = 0; b < run->loaders.count; b++)
-                if (is_wanted(run, run->loaders.items[b], policy))
-                    add_row(run, run->loaders.items[b], options, cold, group);
+            FOR_EACH_IN(const struct plugin *, loader, run->loaders)
+                if (is_wanted(run, loader, policy))
+                    add_row(run, loader, options, cold, group);
         }
     }
 }

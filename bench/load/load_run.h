@@ -29,7 +29,7 @@ struct load_run {
     struct session session;
     struct qb_model_size size;
 
-    struct list loaders;
+    GPtrArray *loaders;
     GPtrArray *rows;                             /* of struct load_row */
     struct cli_values policies, targets, caches; /* indices; a cache is 0 for warm and 1 for cold */
     bool policies_asked_for, targets_asked_for;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/base/text.h"
+#include "bench/base/text_file.h"
 #include "bench/results/fields.h"
 #include "bench/results/older.h"
 

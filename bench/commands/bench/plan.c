@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "bench/anatomy/scan.h"
-#include "bench/base/text.h"
+#include "bench/base/text_file.h"
 #include "bench/commands/bench/bench.h"
 #include "bench/host/plugins.h"
 #include "bench/model/network.h"
@@ -175,5 +175,5 @@ void bench_plan_free(struct bench_plan *plan)
         free(plan->backends[program]);
     free(plan->text);
     free(plan->ranking);
-    list_free(&plan->sources.files);
+    sources_free(&plan->sources);
 }

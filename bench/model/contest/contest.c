@@ -1,6 +1,6 @@
 #include "bench/model/contest/contest.h"
 
-#include "bench/model/contest/lineup.h"
+#include "bench/model/contest/starters.h"
 #include "bench/model/note.h"
 #include "bench/results/answer.h"
 #include "bench/results/write.h"

@@ -137,16 +137,14 @@ static void record_reference(const struct native *native, struct trace *trace)
 {
     const struct conditions *conditions = native->conditions;
     const struct text *text = &conditions->texts->brief;
-    struct list plugins = {0};
     lb_set_activity(conditions->suite, "running the f32 reference");
-    plugins_find(&plugins, &backend_kind, (const char *[]){"native"}, 1,
-                 conditions->options->timeout, conditions->suite);
+    g_autoptr(GPtrArray) plugins = plugins_find(&backend_kind, (const char *[]){"native"}, 1,
+                                                conditions->options->timeout, conditions->suite);
     struct entrant f32 = {conditions->reference, &configs[CONFIG_F32],
-                          .worker.plugin = plugins.items[0]};
+                          .worker.plugin = plugins->pdata[0]};
     struct instance instance = instance_of(conditions, &f32);
     const bool recorded = trace_record(trace, &instance, text, native->depth, &f32.verdict);
     instance_close(&instance);
-    list_free(&plugins);
     if (lb_interrupted())
         return;
     if (!recorded)

@@ -7,7 +7,7 @@
 
 #include "bench/base/embed.h"
 #include "bench/base/fail.h"
-#include "bench/base/text.h"
+#include "bench/base/text_file.h"
 
 QB_EMBED(corpus_default_text, "bench/model/text/corpus/text.txt");
 QB_EMBED(corpus_default_ranking, "bench/model/text/corpus/ranking.jsonl");

@@ -129,11 +129,11 @@ static void read_words(struct reading *reading, const struct plugin *runtime, co
 {
     const struct model_options *options = reading->options;
     struct tokenizer *tokenizer = &reading->tokenizer;
-    struct list borrowed = {0};
-    if (!runtime)
-        plugins_find(&borrowed, &model_backend_kind, (const char *[]){PLUGIN_LLAMA}, 1,
-                     options->timeout, NULL);
-    *tokenizer = tokenizer_open(runtime ? runtime : borrowed.items[0], reading->reference);
+    g_autoptr(GPtrArray) borrowed =
+        runtime ? NULL
+                : plugins_find(&model_backend_kind, (const char *[]){PLUGIN_LLAMA}, 1,
+                               options->timeout, NULL);
+    *tokenizer = tokenizer_open(runtime ? runtime : borrowed->pdata[0], reading->reference);
     if (tokenizer->vocabulary.has_tokenizer && !options->token_file) {
         (reading->reference->kind == KIND_DECODER ? read_prose : read_passages)(reading);
         const char *path = options->text ? options->text : options->ranking;
@@ -141,7 +141,6 @@ static void read_words(struct reading *reading, const struct plugin *runtime, co
                        path ? basename(path) : "built-in (model-written)");
     }
     worker_close(&tokenizer->worker);
-    list_free(&borrowed);
     const bool has_failed = gate_has_failed(&tokenizer->verdict);
     if (flag && (has_failed || !tokenizer->vocabulary.has_tokenizer))
         die("%s needs a tokenizer for %s: %s", flag, reading->reference->path,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "bench/base/fail.h"
-#include "bench/base/text.h"
+#include "bench/base/text_file.h"
 #include "kernels/memory.h"
 #include "kernels/random.h"
 

@@ -1,4 +1,4 @@
-#include "bench/model/contest/lineup.h"
+#include "bench/model/contest/starters.h"
 
 #include "bench/model/native/native.h"
 #include "bench/model/runtime/runtime.h"
@@ -11,22 +11,21 @@ size_t engine_of(const struct entrant *entrant)
     return entrant->worker.plugin->identity.is_runtime ? 0 : 1;
 }
 
-static void find_backends(struct lineup *lineup, const struct model_options *options,
+static void find_backends(struct starters *starters, const struct model_options *options,
                           struct lb_suite *suite)
 {
-    plugins_find(&lineup->backends, &model_backend_kind, options->backends.items,
-                 options->backends.count, options->timeout, suite);
+    starters->backends = plugins_find(&model_backend_kind, options->backends.items,
+                                      options->backends.count, options->timeout, suite);
     bool has_inner = false;
-    for (size_t i = 0; i < lineup->backends.count; i++) {
-        const struct plugin *backend = lineup->backends.items[i];
+    FOR_EACH_IN(const struct plugin *, backend, starters->backends) {
         has_inner |= *backend->inner != 0;
-        if (!lineup->plain_runtime && backend->identity.is_runtime && !*backend->inner)
-            lineup->plain_runtime = backend;
+        if (!starters->plain_runtime && backend->identity.is_runtime && !*backend->inner)
+            starters->plain_runtime = backend;
     }
-    if (!lineup->plain_runtime && has_inner) { /* or its quality would be held against its own */
-        plugins_find(&lineup->borrowed, &model_backend_kind, (const char *[]){PLUGIN_LLAMA}, 1,
-                     options->timeout, suite);
-        lineup->plain_runtime = lineup->borrowed.items[0];
+    if (!starters->plain_runtime && has_inner) { /* or its quality would be held against its own */
+        starters->borrowed = plugins_find(&model_backend_kind, (const char *[]){PLUGIN_LLAMA}, 1,
+                                          options->timeout, suite);
+        starters->plain_runtime = starters->borrowed->pdata[0];
     }
 }
 
@@ -66,11 +65,11 @@ static struct cli_values default_configs(const struct plugin *backend, const str
     return all;
 }
 
-static void add_entrant(struct lineup *lineup, struct entrant entrant, bool by_file)
+static void add_entrant(struct starters *starters, struct entrant entrant, bool by_file)
 {
     if (!entrant.offer.is_possible)
         return;
-    if (lineup->entrants->len == MAX_CONFIGS)
+    if (starters->entrants->len == MAX_CONFIGS)
         die("more than %d configurations would compete, counting each backend's", MAX_CONFIGS);
     entrant.name = by_file ? interned("%s:%s", entrant.config->name, entrant.network->name)
                            : entrant.config->name;
@@ -78,12 +77,12 @@ static void add_entrant(struct lineup *lineup, struct entrant entrant, bool by_f
     entrant.weight_bytes = config_model_bytes(
         entrant.offer.is_the_file ? &configs[CONFIG_AS_STORED] : entrant.config, entrant.network);
     entrant.quality = quality_unknown;
-    g_ptr_array_add(lineup->entrants, g_memdup2(&entrant, sizeof entrant));
+    g_ptr_array_add(starters->entrants, g_memdup2(&entrant, sizeof entrant));
 }
 
-static void refuse_if_missing(const struct lineup *lineup, const struct config *config)
+static void refuse_if_missing(const struct starters *starters, const struct config *config)
 {
-    FOR_EACH_IN(const struct entrant *, entrant, lineup->entrants)
+    FOR_EACH_IN(const struct entrant *, entrant, starters->entrants)
         if (entrant->config == config)
             return;
     die("--configs %s needs %s", config->name,
@@ -91,40 +90,39 @@ static void refuse_if_missing(const struct lineup *lineup, const struct config *
                        : "a backend of the native pass, as llama.cpp has no such format");
 }
 
-struct lineup lineup_make(const struct models *models, const struct model_options *options,
-                          struct lb_suite *suite)
+struct starters starters_make(const struct models *models, const struct model_options *options,
+                              struct lb_suite *suite)
 {
-    struct lineup lineup = {.entrants = g_ptr_array_new_with_free_func(g_free)};
-    find_backends(&lineup, options, suite);
-    if (!lineup.plain_runtime && !plugin_is_built(PLUGIN_LLAMA) &&
+    struct starters starters = {.entrants = g_ptr_array_new_with_free_func(g_free)};
+    find_backends(&starters, options, suite);
+    if (!starters.plain_runtime && !plugin_is_built(PLUGIN_LLAMA) &&
         kind_reads_text(models->reference->kind))
         lb_set_context(suite, CONTEXT_KEY(missing_runtime), PLUGIN_LLAMA);
-    for (size_t b = 0; b < lineup.backends.count; b++) {
-        const struct plugin *backend = lineup.backends.items[b];
+    FOR_EACH_IN(const struct plugin *, backend, starters.backends) {
         const struct cli_values chosen =
             options->configs.count ? options->configs
                                    : default_configs(backend, models, options->all_configs);
         for (const size_t *config = chosen.values; config < chosen.values + chosen.count;
              config++) {
             if (*config != CONFIG_AS_STORED)
-                add_entrant(&lineup, candidate(backend, *config, models->reference), false);
+                add_entrant(&starters, candidate(backend, *config, models->reference), false);
             for (size_t i = 0; *config == CONFIG_AS_STORED && i < models->competing; i++)
-                add_entrant(&lineup, candidate(backend, *config, &models->networks[i]),
+                add_entrant(&starters, candidate(backend, *config, &models->networks[i]),
                             models->competing > 1);
         }
     }
     for (size_t i = 0; i < options->configs.count; i++)
-        refuse_if_missing(&lineup, &configs[options->configs.values[i]]);
-    return lineup;
+        refuse_if_missing(&starters, &configs[options->configs.values[i]]);
+    return starters;
 }
 
-void lineup_free(struct lineup *lineup)
+void starters_free(struct starters *starters)
 {
-    FOR_EACH_IN(struct entrant *, entrant, lineup->entrants) {
+    FOR_EACH_IN(struct entrant *, entrant, starters->entrants) {
         worker_close(&entrant->worker);
         g_ptr_array_unref(entrant->heats);
     }
-    g_ptr_array_unref(lineup->entrants);
-    list_free(&lineup->backends);
-    list_free(&lineup->borrowed);
+    g_ptr_array_unref(starters->entrants);
+    g_ptr_array_unref(starters->backends);
+    g_clear_pointer(&starters->borrowed, g_ptr_array_unref);
 }
