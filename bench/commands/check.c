@@ -209,6 +209,7 @@ static void check_attention(struct check *check, const struct qb_type *type)
             if (!(check->quick && trial->is_slow))
                 ask(check, &tally,
                     (struct worker_request){WORKER_TRY_ATTENTION, .corner = i,
+                                            .is_quick = check->quick,
                                             .seed = check->first_seed + seed},
                     what, trial->is_advisory);
         }

@@ -43,6 +43,7 @@ struct worker_request {
     size_t m, threads, corner, warm_ups;
     uint64_t seed, calls;
     struct attention_shape attention;
+    bool is_quick; /* a trial of attention */
 };
 
 /* What a plug-in says of itself. */

@@ -132,9 +132,9 @@ static bool answer(struct service *service, const struct worker_request *request
                                                       request->calls, &reply->timing, verdict);
     case WORKER_TRY_ATTENTION:
         candidate = candidate_for(service, request->options, verdict);
-        return candidate &&
-               attention_trial_run(&attention_trials[request->corner], candidate,
-                                   qb_type_by_id(request->type), request->seed, verdict);
+        return candidate && attention_trial_run(&attention_trials[request->corner], candidate,
+                                                qb_type_by_id(request->type), request->seed,
+                                                request->is_quick, verdict);
     }
     return false;
 }

@@ -191,7 +191,7 @@ struct gate_verdict attender_try(struct attender attender, uint32_t type, uint64
     for (size_t i = 0; passed && i < attention_trial_count; i++) {
         const struct attention_trial *trial = &attention_trials[i];
         passed = trial->is_slow ||
-                 attention_trial_run(trial, &candidate, qb_type_by_id(type), seed, &verdict);
+                 attention_trial_run(trial, &candidate, qb_type_by_id(type), seed, false, &verdict);
         if (!passed)
             qb_error_set(&verdict.reason, "with %s: %s", trial->name, verdict.reason.message);
     }

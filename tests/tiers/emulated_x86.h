@@ -15,10 +15,12 @@
 #undef _mm512_madd_epi16 /* SIMDe 0.7 gives this alias the wrong arguments */
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 
+#undef _mm512_cvtepi8_epi32
 #undef _mm512_cvtepu16_epi32
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_mulhi_epu16
+#define _mm512_cvtepi8_epi32 widen_i8
 #define _mm512_cvtepu16_epi32 widen_u16
 #define _mm512_cvtph_ps widen_f16
 #define _mm512_cvtps_ph(values, rounding) narrow_f16(values)
@@ -30,6 +32,13 @@ union halves {
     simde__m256 floats[2];
     simde__m512 all_floats;
 };
+
+static inline simde__m512i widen_i8(simde__m128i v)
+{
+    return (union halves){.integers = {simde_mm256_cvtepi8_epi32(v),
+                                       simde_mm256_cvtepi8_epi32(simde_mm_srli_si128(v, 8))}}
+        .whole;
+}
 
 static inline simde__m512i widen_u16(simde__m256i v)
 {

@@ -102,7 +102,8 @@ static void run_problem(struct problem problem, struct candidate *candidate,
 }
 
 bool attention_trial_run(const struct attention_trial *trial, struct candidate *candidate,
-                         const struct qb_type *type, uint64_t seed, struct gate_verdict *verdict)
+                         const struct qb_type *type, uint64_t seed, bool is_quick,
+                         struct gate_verdict *verdict)
 {
     /* The least count of tokens, and how many more there may be. Each is another kernel. */
     static const size_t token_ranges[][2] = {{1, 1}, {1, 1}, {2, 7}, {9, 55}, {64, 40}};
@@ -110,7 +111,8 @@ bool attention_trial_run(const struct attention_trial *trial, struct candidate *
         qb_random_stream(seed, (uint64_t)(trial - attention_trials) << 32 | type->id);
     struct qb_error why_declined = {""};
     size_t passed = 0;
-    for (size_t i = 0; i < QB_COUNT(token_ranges); i++) {
+    const size_t turn = (seed + (size_t)(trial - attention_trials)) % QB_COUNT(token_ranges);
+    for (size_t i = is_quick ? turn : 0; i < (is_quick ? turn + 1 : QB_COUNT(token_ranges)); i++) {
         const size_t tokens = token_ranges[i][0] + qb_random_below(&random, token_ranges[i][1]);
         struct gate_verdict part = {0};
         run_problem((struct problem){type, tokens, trial->features, trial->queries}, candidate,

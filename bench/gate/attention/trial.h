@@ -20,8 +20,10 @@ extern const size_t attention_trial_count;
 bool attention_takes_type(const struct qb_type *type);
 
 /* It is skipped if the backend declines all its problems. attend_in_team must give attend's bits.
- * Bits that change with the count of threads are a warning. */
+ * Bits that change with the count of threads are a warning. If `is_quick`, it has one problem, and
+ * the trials take turns on the counts of tokens. */
 bool attention_trial_run(const struct attention_trial *trial, struct candidate *candidate,
-                         const struct qb_type *type, uint64_t seed, struct gate_verdict *verdict);
+                         const struct qb_type *type, uint64_t seed, bool is_quick,
+                         struct gate_verdict *verdict);
 
 #endif
