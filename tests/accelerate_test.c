@@ -20,9 +20,9 @@ static void it_loads_and_says_once_what_it_took(void **unused)
 {
     (void)unused;
     assert_string_equal(RUN(PROGRAM).out, "254 on the CPU\n");
-    const struct run direct = RUN(ACCELERATE, "--", PROGRAM),
-                     in_a_child =
-                         RUN(ACCELERATE, "sh", "-c", "cd / && \"$@\"; exit 3", "-", PROGRAM);
+    const struct execution direct = RUN(ACCELERATE, "--", PROGRAM),
+                           in_a_child =
+                               RUN(ACCELERATE, "sh", "-c", "cd / && \"$@\"; exit 3", "-", PROGRAM);
     assert_status(direct, 0);
     assert_string_equal(direct.out, "254 on ours\n");
     assert_one_line(direct.err, "quantbench: took 1 weight tensor (");
@@ -55,7 +55,7 @@ static void where_it_could_do_harm_the_program_runs_without_it(void **unused)
         {"QUANTBENCH_LEAVE=(", "QUANTBENCH_LEAVE is no regular expression"},
     };
     for (size_t i = 0; i < QB_COUNT(cases); i++) {
-        const struct run run = RUN(cases[i][0], ACCELERATE, "--", PROGRAM);
+        const struct execution run = RUN(cases[i][0], ACCELERATE, "--", PROGRAM);
         assert_status(run, 0);
         assert_contains(run.out, "254 on the CPU\n");
         assert_one_line(run.err, "quantbench: not used: ");
@@ -82,8 +82,8 @@ static void the_program_runs_as_it_would_have(void **unused)
     assert_status(RUN(ACCELERATE, "--", "sh", "-c", "exit 7"), 7);
     assert_status(RUN(ACCELERATE, "--", "sh", "-c", "kill -TERM $$"), 128 + SIGTERM);
     assert_string_equal(RUN(ACCELERATE, "printf", "%s|", "--help", "--", "").out, "--help|--||");
-    const struct run run = RUN("OMP_NUM_THREADS=3", "LD_PRELOAD=libm.so.6", ACCELERATE, "--", "sh",
-                               "-c", "echo $OMP_NUM_THREADS $LD_PRELOAD");
+    const struct execution run = RUN("OMP_NUM_THREADS=3", "LD_PRELOAD=libm.so.6", ACCELERATE, "--",
+                                     "sh", "-c", "echo $OMP_NUM_THREADS $LD_PRELOAD");
     assert_contains(run.out, "3 libm.so.6:/");
 
     /* It is the very process that was started, so every signal is its own. */

@@ -78,7 +78,7 @@ static const char *output_of(const char *key)
     return format_text("%.*s", (int)strcspn(line, "\n"), line);
 }
 
-static struct run find_places(const struct job *job, const char *name)
+static struct execution find_places(const struct job *job, const char *name)
 {
     set("RUNNER_TEMP", job->temporary);
     set("GITHUB_OUTPUT", format_text("%s/outputs", job->temporary));
@@ -111,7 +111,7 @@ static const char *measure(const struct job *job, const struct job *cached)
     if (cached)
         assert_status(RUN("cp", "-r", format_text("%s/history", cached->run), job->run), 0);
     scratch_text("stored/downloads", "");
-    const struct run fetch = RUN(STEPS, "fetch");
+    const struct execution fetch = RUN(STEPS, "fetch");
     assert_status(fetch, 0);
     assert_status(RUN(STEPS, "measure"), 0);
     return fetch.out;
@@ -268,7 +268,7 @@ static void a_pull_request_is_held_against_the_merges_first_parent(void **unused
         "git merge -q --no-ff -m merge request\n"
         "%.*s >&2; git -C build/base log -1 --format=%%s",
         (int)strcspn(step, "\n"), step);
-    const struct run run =
+    const struct execution run =
         RUN("GIT_CONFIG_GLOBAL=/dev/null", "sh", "-ec", script, "sh", scratch_directory("project"));
     assert_string_equal(run.out, "later\n");
 }

@@ -313,7 +313,7 @@ static void a_damaged_expert_is_named_and_refused(void **state)
     static const char finding[] = "'blk.0.ffn_up_exps.weight' holds NaN or infinity in expert 20";
     const char *path =
         sketched("new", TABLE ".expert_used_count=2 blk.0.ffn_up_exps.weight:32x8x32:q4_0:nan20");
-    struct run run = RUN("quantbench", "inspect", path, "--check");
+    struct execution run = RUN("quantbench", "inspect", path, "--check");
     assert_status(run, 1);
     assert_contains(run.out, finding);
     run = RUN("quantbench", "inspect", path, "--check", "--json");
@@ -328,7 +328,7 @@ static void zeros_are_named_and_passed_over(void **state)
     (void)state;
     const char *path = sketched("new", TABLE "blk.0.w.bias:64:f32:zero blk.0.w:64x64:q8_0:zero "
                                              "blk.1.w:64x64:q8_0 blk.2.w:64x256:q8_0:zero");
-    const struct run run = RUN("quantbench", "inspect", path, "--check");
+    const struct execution run = RUN("quantbench", "inspect", path, "--check");
     assert_status(run, 0);
     assert_contains(run.out, "'blk.2.w' is all zero");
     assert_contains(RUN("quantbench-model", "-m", path, "--benchmark_list_tests").err,

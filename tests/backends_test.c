@@ -26,7 +26,7 @@ static void misbehaviour_costs_one_row(void **state)
         {"late", "only while timed"},
     };
     for (size_t i = 0; i < QB_COUNT(ways); i++) {
-        const struct run run =
+        const struct execution run =
             RUN(format_text("UNRULY=%s", ways[i][0]), "quantbench-gemm", "--backends",
                 format_text("native,%s", unruly()), "--types=f32", "--shapes=21x40", "--tokens=16",
                 "--threads=2,1", strcmp(ways[i][0], "hang") ? "--timeout=60" : "--timeout=2",
@@ -52,7 +52,7 @@ static void a_rejection_is_replayed_by_its_command(void **state)
     size_t size;
     const char *bytes = read_file(unruly(), &size),
                *path = scratch_file("it's `mine`.so", bytes, size);
-    const struct run first =
+    const struct execution first =
         RUN("UNRULY=last columns", "quantbench-gemm", "--backends", path, "--types=f32",
             "--shapes=21x40", "--tokens=3", "--threads=2", "--seed=5", "--benchmark_format=json");
     const char *reason = text_at(find_row(parse_json(first.out), "/REJECTED"), "error_message");
@@ -61,7 +61,7 @@ static void a_rejection_is_replayed_by_its_command(void **state)
     assert_lacks(first.out, scratch_path(""));
     assert_contains(first.err, "Replay: quantbench-gemm ");
     const char *replay = strstr(first.err, "quantbench-gemm --backends");
-    const struct run second =
+    const struct execution second =
         RUN("UNRULY=last columns", "sh", "-c",
             format_text("\"$0\"/%.*s --benchmark_format=json", (int)strcspn(replay, "\n"), replay),
             build_path("bin"));
@@ -73,7 +73,7 @@ static void a_rejection_is_replayed_by_its_command(void **state)
 static void backends_are_compared_and_may_print(void **state)
 {
     (void)state;
-    const struct run run =
+    const struct execution run =
         RUN("UNRULY=print", "quantbench-gemm", "--backends",
             format_text("native,%s,%s", unruly(), build_path("tests/example_backend.so")),
             "--types=f32,q4_0", "--shapes=32x64", "--tokens=2", "--threads=1",
@@ -101,11 +101,12 @@ static void what_is_no_plugin_is_refused(void **state)
 static void check_tells_right_from_wrong(void **state)
 {
     (void)state;
-    const struct run right = RUN("quantbench", "check", build_path("tests/example_backend.so"),
-                                 "--types=f32,f16", "--quick");
+    const struct execution right =
+        RUN("quantbench", "check", build_path("tests/example_backend.so"), "--types=f32,f16",
+            "--quick");
     assert_status(right, 0);
     assert_contains(right.out, "F32          passed");
-    const struct run wrong =
+    const struct execution wrong =
         RUN("UNRULY=past y", "quantbench", "check", unruly(), "--types=f32", "--quick");
     assert_status(wrong, 1);
     assert_contains(wrong.err, "wrote outside y");
@@ -113,7 +114,7 @@ static void check_tells_right_from_wrong(void **state)
 }
 
 /* The first command that `run` offers, when it is pasted into a shell. */
-static struct run replay(const char *setting, struct run run)
+static struct execution replay(const char *setting, struct execution run)
 {
     const char *command = strstr(run.err, "Replay: ");
     assert_non_null(command);
@@ -126,8 +127,9 @@ static void the_replay_of_a_check_repeats_its_failure(void **state)
 {
     (void)state;
     const char *setting = "UNRULY=last columns";
-    const struct run run = RUN(setting, "quantbench", "check", unruly(), "--types=f32", "--quick");
-    const struct run again = replay(setting, run);
+    const struct execution run =
+        RUN(setting, "quantbench", "check", unruly(), "--types=f32", "--quick");
+    const struct execution again = replay(setting, run);
     const char *reason = strstr(run.err, "on exact input");
     assert_non_null(reason);
     assert_status(again, 1);
@@ -145,7 +147,7 @@ static void check_covers_the_optional_entries(void **state)
     const char *careless = build_path("tests/careless_backend.so");
     assert_status(RUN("quantbench", "check", careless, "--types=f32", "--quick"), 0);
     for (size_t i = 0; i < QB_COUNT(ways); i++) {
-        const struct run run =
+        const struct execution run =
             RUN(ways[i][0], "quantbench", "check", careless, "--types=f32", "--quick");
         assert_status(run, 1);
         assert_contains(run.err, ways[i][1]);
@@ -160,7 +162,8 @@ static void check_reaches_long_prompts_and_long_rows(void **state)
     static const char *const ways[][2] = {{"UNRULY=many tokens", "--tokens 2048"},
                                           {"UNRULY=long rows", "x28672"}};
     for (size_t i = 0; i < QB_COUNT(ways); i++) {
-        const struct run run = RUN(ways[i][0], "quantbench", "check", unruly(), "--types=f32");
+        const struct execution run =
+            RUN(ways[i][0], "quantbench", "check", unruly(), "--types=f32");
         assert_status(run, 1);
         assert_contains(run.err, ways[i][1]);
     }
@@ -169,7 +172,7 @@ static void check_reaches_long_prompts_and_long_rows(void **state)
 static void another_order_of_summing_is_only_a_warning(void **state)
 {
     (void)state;
-    const struct run run =
+    const struct execution run =
         RUN("UNRULY=other order", "quantbench", "check", unruly(), "--types=f32");
     assert_status(run, 0);
     assert_contains(run.err, "the bits differ between 1 and");

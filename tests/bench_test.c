@@ -76,7 +76,7 @@ static void a_run_is_written_and_the_one_before_is_kept(void **unused)
 {
     (void)unused;
     const char *folder = scratch_path("results/latest");
-    struct run run = RUN(BENCH("results/latest"), "--threads", "1,2", "--backends=native");
+    struct execution run = RUN(BENCH("results/latest"), "--threads", "1,2", "--backends=native");
     assert_status(run, 0);
     assert_contains(log_in("results/latest"), "[--backends=native][--threads=1,2]");
     assert_lacks(run.out, "[--threads=");
@@ -107,7 +107,7 @@ static void failures_leave_the_earlier_run_where_it_was(void **unused)
 
     assert_status(RUN("LOAD=rm \"$out\"; kill -KILL $$", BENCH("kept")), 2);
     assert_int_equal(count_matches("kept/unfinished_*/gemm.json"), 1);
-    struct run run = RUN("GEMM=kill -TERM $PPID; exec sleep 60", BENCH("kept"));
+    struct execution run = RUN("GEMM=kill -TERM $PPID; exec sleep 60", BENCH("kept"));
     assert_status(run, 128 + SIGTERM);
     assert_contains(run.err, "did not finish");
     assert_int_equal(count_matches("kept/unfinished_*/*.json"), 2);
@@ -131,7 +131,7 @@ static void make_passes_any_path_on_unchanged(void **unused)
 {
     (void)unused;
     const char *model = tiny_model("a  'b' \"c\" `d` $(error e);#.gguf", "llama", QB_Q8_0);
-    struct run run =
+    struct execution run =
         RUN("MAKEFLAGS=", "make", "-s", "--old-file=all", "bench", format_text("MODEL=%s", model),
             format_text("BUILD=%s", scratch_path(".")), "THREADS=1, 2", "QUICK=1",
             format_text("RESULTS=%s", scratch_path("it's $here")));
@@ -152,8 +152,9 @@ static void a_replaced_model_ends_the_run(void **unused)
 {
     (void)unused;
     const char *model = tiny_model("replaced.gguf", "llama", QB_Q8_0);
-    const struct run run = RUN("LOAD=cp \"$model\" \"$model.new\"; mv \"$model.new\" \"$model\"",
-                               program, "bench", "--model", model, "-o", scratch_path("replaced"));
+    const struct execution run =
+        RUN("LOAD=cp \"$model\" \"$model.new\"; mv \"$model.new\" \"$model\"", program, "bench",
+            "--model", model, "-o", scratch_path("replaced"));
     assert_status(run, 2);
     assert_contains(run.err, "replaced.gguf was replaced");
     assert_false(file_exists(scratch_path("replaced/report.html")));
@@ -190,7 +191,7 @@ static void a_model_larger_than_memory_gets_a_report(void **unused)
     assert_contains(text_at(load, "skip_message"), " bytes (");
     assert_contains(read_file(scratch_path("large/report.html"), NULL), "--max-memory");
 
-    const struct run run =
+    const struct execution run =
         RUN("REAL=load", BENCH("unchecked"), "--max-memory=1K", "--max-rss-ratio=2");
     assert_status(run, 2);
     assert_contains(run.err, "not checked");
@@ -202,8 +203,8 @@ static void a_broken_budget_fails_a_whole_run(void **unused)
     (void)unused;
     if (!HEAP_IS_PROFILED)
         skip();
-    const struct run run = RUN("REAL=load", BENCH("budget"), "--quick", "--threads=1", "-p", "f32",
-                               "--max-peak-ratio=0.5", "--commit=mine");
+    const struct execution run = RUN("REAL=load", BENCH("budget"), "--quick", "--threads=1", "-p",
+                                     "f32", "--max-peak-ratio=0.5", "--commit=mine");
     assert_status(run, 1);
     assert_contains(run.err, "budget broken: the peak heap of f32");
     assert_contains(run.out, "report.html");
@@ -219,7 +220,7 @@ static void files_of_one_model_compete_and_other_models_run_alone(void **unused)
     const char *other = tiny_model("other.gguf", "qwen2", QB_Q8_0),
                *small = tiny_model("small.gguf", "llama", QB_Q4_0),
                *exact = tiny_model("exact.gguf", "llama", QB_F16);
-    const struct run run =
+    const struct execution run =
         RUN(BENCH("several"), "-m", other, "-m", small, "--reference", exact, "--quick");
     assert_status(run, 0);
     assert_contains(
@@ -269,8 +270,8 @@ static void a_blank_tensor_is_named_once_and_in_the_results(void **unused)
         pwrite(stream, keep_until_exit(calloc(size, 1), free), size, (off_t)tensor->offset), size);
     close(stream);
 
-    const struct run run = RUN("REAL=load", program, "bench", "-m", model, "--quick", "-t", "1",
-                               "-p", "packed", "-o", scratch_path("blank"));
+    const struct execution run = RUN("REAL=load", program, "bench", "-m", model, "--quick", "-t",
+                                     "1", "-p", "packed", "-o", scratch_path("blank"));
     const char *warning = "blank.gguf: 'blk.0.ffn_up.weight' is all zero";
     assert_contains(run.err, warning);
     assert_lacks(strstr(run.err, warning) + 1, warning);

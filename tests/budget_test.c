@@ -32,7 +32,7 @@ static void assert_budget(const char *name, const char *kind, double bytes, cons
 static void a_budget_in_bytes_is_recorded_and_quoted(void **unused)
 {
     (void)unused;
-    const struct run run = PROFILE("--max-peak=64M", "--max-rss=60M", "--", known, "plain");
+    const struct execution run = PROFILE("--max-peak=64M", "--max-rss=60M", "--", known, "plain");
     assert_status(run, 1);
     assert_budget("known", "peak", 64 * MIB, "met");
     assert_budget("known", "rss", 60 * MIB, "broken");
@@ -43,7 +43,7 @@ static void a_budget_in_bytes_is_recorded_and_quoted(void **unused)
 static void a_figure_just_over_its_limit_does_not_read_as_equal(void **unused)
 {
     (void)unused;
-    const struct run run = PROFILE("--max-peak=67108863", "--", known, "plain");
+    const struct execution run = PROFILE("--max-peak=67108863", "--", known, "plain");
     assert_status(run, 1);
     assert_contains(run.err, "is 67108864 bytes, over the limit of 67108863 bytes");
 }
@@ -80,7 +80,7 @@ static void after_a_timeout_a_budget_can_be_broken_but_not_met(void **unused)
     (void)unused;
     const char *const flags[] = {"--max-peak=1G", "--max-rss-ratio=99", "--max-transient-bytes=0"};
     for (size_t i = 0; i < QB_COUNT(flags); i++) {
-        const struct run run = PROFILE("--timeout=0.05", flags[i], "--", "sleep", "9");
+        const struct execution run = PROFILE("--timeout=0.05", flags[i], "--", "sleep", "9");
         assert_status(run, 2);
         assert_contains(run.err, "timed out");
         assert_string_equal(text_at(find_row(read_json(out), "sleep"), "budget"), "not measured");
@@ -98,7 +98,7 @@ static void a_command_that_failed_meets_no_budget(void **unused)
 static void transient_bytes_are_not_measured_after_an_exit(void **unused)
 {
     (void)unused;
-    const struct run run = PROFILE("--max-transient-bytes=1M", "--", known, "plain");
+    const struct execution run = PROFILE("--max-transient-bytes=1M", "--", known, "plain");
     assert_status(run, 2);
     assert_contains(run.err, "use --until");
     assert_null(json_object_get(find_row(read_json(out), "known"), "transient_bytes"));

@@ -103,7 +103,7 @@ static void plugins_are_found_by_name_or_path(void **state)
 static void the_program_explains_itself(void **state)
 {
     (void)state;
-    struct run help = RUN("quantbench", "--help");
+    struct execution help = RUN("quantbench", "--help");
     assert_status(help, 0);
     assert_contains(help.out, "\n  load ");
     assert_contains(help.out, "Examples:");

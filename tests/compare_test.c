@@ -9,7 +9,7 @@ static const char *old_run(void)
     return write_sample_run("old", (struct sample_run){.thread_counts = 1});
 }
 
-static struct run compare_with(struct sample_run new, const char *flag)
+static struct execution compare_with(struct sample_run new, const char *flag)
 {
     new.thread_counts = new.thread_counts ? new.thread_counts : 1;
     return RUN("quantbench", "compare", old_run(), write_sample_run("new", new), flag);
@@ -18,7 +18,7 @@ static struct run compare_with(struct sample_run new, const char *flag)
 static void rejections_and_vanished_cases_fail(void **unused)
 {
     (void)unused;
-    struct run run = compare_with((struct sample_run){.thread_counts = 2}, NULL);
+    struct execution run = compare_with((struct sample_run){.thread_counts = 2}, NULL);
     assert_status(run, 0);
     assert_contains(run.out, "1.000x the time of OLD (geometric mean of 33 cases)");
     assert_lacks(run.out, "Warning");
@@ -40,7 +40,7 @@ static void the_heap_may_not_grow(void **unused)
     (void)unused;
     assert_status(compare_with((struct sample_run){.heap_growth = 0.015}, NULL), 0);
     assert_status(compare_with((struct sample_run){.heap_growth = -0.5}, NULL), 0);
-    struct run run = compare_with((struct sample_run){.heap_growth = 0.05}, NULL);
+    struct execution run = compare_with((struct sample_run){.heap_growth = 0.05}, NULL);
     assert_status(run, 1);
     assert_contains(run.out, "peak_ratio grew from 0.200 to 0.210");
     assert_status(compare_with((struct sample_run){.heap_growth = 0.05}, "--max-heap-growth=6%"),
@@ -53,7 +53,7 @@ static void every_model_of_a_run_is_compared(void **unused)
     const struct sample_run first = {.thread_counts = 1}, second = {1, .model = "b.gguf"};
     const char *old = write_sample_run("two", first), *new = write_sample_run("grown", first);
     write_sample_run("two/model-2", second);
-    struct run run = RUN("quantbench", "compare", old, new);
+    struct execution run = RUN("quantbench", "compare", old, new);
     assert_status(run, 1);
     assert_contains(run.out, "b.gguf: every case  vanished");
     write_sample_run("grown/model-2", second);
@@ -98,7 +98,7 @@ static void what_could_not_be_compared_has_not_passed(void **unused)
     const char *plain = profile_with("plain.json", "{}", "{}");
     for (size_t i = 0; i < QB_COUNT(cases); i++) {
         const char *changed = profile_with("changed.json", cases[i].changes, cases[i].context);
-        const struct run run = RUN("quantbench", "compare", plain, changed);
+        const struct execution run = RUN("quantbench", "compare", plain, changed);
         assert_status(run, cases[i].status);
         assert_contains(format_text("%s%s", run.out, run.err), cases[i].cause);
         assert_status(RUN("quantbench", "compare", changed, plain), cases[i].status_if_old);
@@ -109,7 +109,7 @@ static void stored_times_advise_unless_there_is_a_limit(void **unused)
 {
     (void)unused;
     const struct sample_run slower = {.slowdown = 0.2};
-    struct run run = compare_with(slower, NULL);
+    struct execution run = compare_with(slower, NULL);
     assert_status(run, 0);
     assert_contains(run.out, "slower by 20%");
     assert_status(compare_with(slower, "--max-slowdown=0.1"), 1);
@@ -143,9 +143,9 @@ static void a_resaved_file_gives_the_same_answer(void **unused)
     const char *old = format_text("%s/gemm.json", old_run());
     write_sample_run("new", (struct sample_run){.thread_counts = 1, .slowdown = 0.2});
     const char *new = scratch_path("new/gemm.json");
-    struct run before = RUN("quantbench", "compare", old, new, "--max-slowdown=0.1");
+    struct execution before = RUN("quantbench", "compare", old, new, "--max-slowdown=0.1");
     assert_status(RUN("sed", "-i", "s/^ */\\t/; s/$/\\r/; 1s/^/\\xEF\\xBB\\xBF/", new), 0);
-    struct run after = RUN("quantbench", "compare", old, new, "--max-slowdown=0.1");
+    struct execution after = RUN("quantbench", "compare", old, new, "--max-slowdown=0.1");
     assert_status(after, 1);
     assert_string_equal(after.out, before.out);
     assert_refused(RUN("quantbench", "compare", old, scratch_text("cut.json", "{\"a")), "damaged");
@@ -170,7 +170,7 @@ static const char *fake_build(const char *name, struct sample_run usual, const c
     return scratch_path(name);
 }
 
-static struct run race(const char *new)
+static struct execution race(const char *new)
 {
     const char *old = fake_build("base", (struct sample_run){0}, "false", (struct sample_run){0});
     scratch_text("calls", "");
@@ -181,7 +181,7 @@ static void builds_fail_on_a_steady_slowdown_but_not_on_noise(void **unused)
 {
     (void)unused;
     const struct sample_run same = {0}, slow = {.slowdown = 0.15}, wild = {.slowdown = 3};
-    struct run run = race(fake_build("noisy", same, "[ $n -le 2 ]", wild));
+    struct execution run = race(fake_build("noisy", same, "[ $n -le 2 ]", wild));
     assert_status(run, 0);
     assert_contains(run.err, "round 8 of at most 40: 0 of 28");
     assert_string_equal(
@@ -202,7 +202,7 @@ static void builds_that_go_wrong_late_are_caught(void **unused)
 {
     (void)unused;
     const struct sample_run same = {0}, wrong = {.rejected = "F32/act:f32/M:1/N:1024"};
-    struct run run = race(fake_build("late", same, "[ $n = 3 ]", wrong));
+    struct execution run = race(fake_build("late", same, "[ $n = 3 ]", wrong));
     assert_status(run, 1);
     assert_contains(run.out, "NEW passed at first, but not in round 3: element 7 is off");
     assert_contains(read_file(scratch_path("calls"), NULL), "filter=^(gemm/native/Q4_0/");
@@ -222,7 +222,7 @@ static void disturbed_times_never_fail(void **unused)
 {
     (void)unused;
     const struct sample_run crowded = {.slowdown = 1, .disturbed = true};
-    struct run run = compare_with(crowded, "--max-slowdown=10%");
+    struct execution run = compare_with(crowded, "--max-slowdown=10%");
     assert_status(run, 0);
     assert_contains(run.out, "but disturbed");
     run = race(fake_build("crowded", crowded, "false", crowded));

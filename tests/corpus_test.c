@@ -13,7 +13,7 @@
 #define FILE_OF(literal) scratch_file("input", literal, sizeof(literal) - 1)
 
 /* A bad file ends the process, so this program reads files in a second copy of itself. */
-static struct run read_as(const char *flag, const char *path)
+static struct execution read_as(const char *flag, const char *path)
 {
     return RUN(build_path("tests/corpus_test"), flag, path);
 }
@@ -110,7 +110,7 @@ static void a_bad_line_is_named_with_its_cause(void **unused)
     }
 }
 
-static struct run read_ranking_of_size(size_t queries, size_t documents)
+static struct execution read_ranking_of_size(size_t queries, size_t documents)
 {
     g_autoptr(GString) line = g_string_new("\"d\"");
     g_autoptr(GString) text = g_string_new("");

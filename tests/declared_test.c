@@ -83,7 +83,7 @@ static void an_honest_kernel_passes_the_corners(void **state)
 static void the_catalogue_is_caught_as_documented(void **state)
 {
     (void)state;
-    const struct run run = RUN(build_path("tests/gate-demo"), "--declared");
+    const struct execution run = RUN(build_path("tests/gate-demo"), "--declared");
     assert_status(run, 0);
     const char *table = strstr(run.out, "| `");
     assert_non_null(table);

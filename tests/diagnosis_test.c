@@ -230,7 +230,8 @@ static void check_gemm_and_model_show_it(void **state)
         "a constant factor: every output is 1.5 times what it should be";
     const char *faulty = build_path("tests/faulty_backend.so"), *file = scratch_path("rows.json");
     const char *out = format_text("--benchmark_out=%s", file);
-    const struct run check = RUN("FAULT=corrupt", "quantbench", "check", faulty, "--types", "bf16");
+    const struct execution check =
+        RUN("FAULT=corrupt", "quantbench", "check", faulty, "--types", "bf16");
     assert_status(check, 1);
     assert_contains(check.err, format_text("diagnosis: BF16: %s\n", diagnosis));
 
@@ -243,7 +244,7 @@ static void check_gemm_and_model_show_it(void **state)
          "bf16", "--tokens=8", "--quality-tokens=8", "--threads", "1", "--benchmark_dry_run", out},
     };
     for (size_t i = 0; i < QB_COUNT(commands); i++) {
-        const struct run run = run_program(commands[i]);
+        const struct execution run = run_program(commands[i]);
         assert_status(run, 1);
         assert_contains(run.out, diagnosis);
         assert_string_equal(text_at(find_row(read_json(file), "/REJECTED"), "diagnosis"),

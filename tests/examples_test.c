@@ -59,7 +59,7 @@ static void run_example(const char *page, const char *command)
     const int own = (int)(end ? (size_t)(end - command) : strlen(command));
     const char *script = format_text("cd \"$1\"; PATH=$2:$1:$PATH; %.*s %s%s", own, command,
                                      shortcut->flag, command + own);
-    const struct run run =
+    const struct execution run =
         RUN("bash", "-eo", "pipefail", "-c", script, "sh", folder, build_path("bin"));
     if (run.status && !(shortcut->refusal && strstr(run.err, shortcut->refusal)))
         fail_msg("%s: `%s` ends with %d:\n%s", page, command, run.status, run.err);

@@ -128,7 +128,8 @@ static void shapes_are_the_operators(void **state)
     (void)state;
     const struct test_tensor tensors[] = {{QB_Q4_0, 96, 5, 1}, {QB_Q4_1, 96, 5, 1}};
     const char *model = write_test_model("odd.gguf", tensors, 2), *out = scratch_path("odd.st");
-    const struct run run = RUN("quantbench", "export-nbits", model, out, "--integer-zero-points");
+    const struct execution run =
+        RUN("quantbench", "export-nbits", model, out, "--integer-zero-points");
     assert_contains(run.out, "4 bits, block 32, zero point 8");
     assert_contains(run.out, "8 bits, block 32, zero point 128");
     static const char *const shapes[][2] = {{"t0.qweight", "[5, 3, 16]"},

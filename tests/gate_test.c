@@ -18,7 +18,7 @@ static const char *line_of(const char *text, const char *start)
 static void every_fault_is_rejected_for_its_own_reason(void **state)
 {
     (void)state;
-    const struct run run = RUN(build_path("tests/gate-demo"), "--reasons");
+    const struct execution run = RUN(build_path("tests/gate-demo"), "--reasons");
     assert_status(run, 0);
     assert_contains(run.out, "25 of 25 faults were rejected");
     assert_contains(run.out, "20 got the right diagnosis, and 0 a wrong one");

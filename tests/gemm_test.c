@@ -16,7 +16,7 @@ static const char model[] = "tests/data/ordinary/q4_k_m.gguf";
 static void a_row_has_its_documented_keys(void **state)
 {
     (void)state;
-    const struct run run =
+    const struct execution run =
         GEMM("--types", "Q4_k", "--shapes", "512 X 1024", "--tokens=1", "--benchmark_format=json");
     assert_status(run, 0);
     const json_t *results = parse_json(run.out);
@@ -44,7 +44,7 @@ static void a_row_has_its_documented_keys(void **state)
 static void a_model_is_timed_as_stored_and_converted(void **state)
 {
     (void)state;
-    const struct run run = GEMM("--model", model, "--tokens=2", "--benchmark_format=json");
+    const struct execution run = GEMM("--model", model, "--tokens=2", "--benchmark_format=json");
     assert_status(run, 0);
     const json_t *results = parse_json(run.out);
     const json_t *first = json_array_get(json_object_get(results, "benchmarks"), 0), *row;
@@ -64,8 +64,9 @@ static void a_model_is_timed_as_stored_and_converted(void **state)
 static void names_carry_only_what_was_asked_for(void **state)
 {
     (void)state;
-    const struct run run = GEMM("--types=q4_0", "--shapes=64x64", "--tokens=4", "--isa=portable",
-                                "--layouts=blocks", "--activations=bf16", "--benchmark_list_tests");
+    const struct execution run =
+        GEMM("--types=q4_0", "--shapes=64x64", "--tokens=4", "--isa=portable", "--layouts=blocks",
+             "--activations=bf16", "--benchmark_list_tests");
     assert_string_equal(
         run.out,
         "gemm/native/Q4_0/act:bf16/M:4/N:64/K:64/cache:hot/threads:1/isa:portable/layout:blocks\n"
@@ -78,7 +79,7 @@ static void a_product_that_does_not_fit_is_skipped_with_its_size(void **state)
 {
     (void)state;
     const size_t m = 65536, n = qb_available_memory() / (m * sizeof(float)) * 5 / 4;
-    const struct run run =
+    const struct execution run =
         GEMM("--types=q8_0", format_text("--shapes=%zux32", n), "--tokens=65536");
     assert_status(run, 2);
     assert_contains(run.err,
@@ -88,7 +89,7 @@ static void a_product_that_does_not_fit_is_skipped_with_its_size(void **state)
 static void impossible_cases_are_skipped_with_their_reason(void **state)
 {
     (void)state;
-    const struct run run =
+    const struct execution run =
         GEMM("--types=q4_k,q8_0,f16", "--shapes=20x96", "--tokens=2", "--activations=int8",
              "--layouts=panels", "--benchmark_format=json");
     assert_status(run, 0);
@@ -107,7 +108,7 @@ static void impossible_cases_are_skipped_with_their_reason(void **state)
 static void the_scorecard_pairs_rows(void **state)
 {
     (void)state;
-    const struct run run =
+    const struct execution run =
         GEMM("--scorecard", "--types=f32", "--shapes=32x64", "--tokens=512", "--backends",
              format_text("native,%s", build_path("tests/example_backend.so")));
     assert_status(run, 0);
@@ -151,7 +152,7 @@ static void bad_input_is_refused_with_its_cause(void **state)
 static void machine_prints_a_line_for_each_thread_count(void **state)
 {
     (void)state;
-    const struct run run = RUN("quantbench", "machine", "--isa=portable", "--threads=1");
+    const struct execution run = RUN("quantbench", "machine", "--isa=portable", "--threads=1");
     assert_status(run, 0);
     assert_contains(run.out, "read GB/s");
     assert_contains(run.out, "\n  portable        1 ");

@@ -14,7 +14,7 @@ static const char *data(const char *name)
 
 static json_t *listing(const char *path)
 {
-    struct run run = RUN("quantbench", "inspect", path, "--json");
+    struct execution run = RUN("quantbench", "inspect", path, "--json");
     assert_status(run, 0);
     return parse_json(run.out);
 }
@@ -48,7 +48,7 @@ static void inspect_lists_a_whole_set(void **state)
 static void inspect_explains_unusual_files(void **state)
 {
     (void)state;
-    struct run run = RUN("quantbench", "inspect", data("refused/unknown-type.gguf"));
+    struct execution run = RUN("quantbench", "inspect", data("refused/unknown-type.gguf"));
     assert_status(run, 0);
     assert_contains(run.out, "type 77");
     assert_contains(run.err, "newer than this program");

@@ -322,8 +322,8 @@ static void more_shards_than_the_usual_limit_on_open_files_load(void **state)
         last = save_shard(i + 1,
                           (struct shard){(uint64_t)i, COUNT, COUNT, format_text("t%d", i), 0, 32});
     const char *load = build_path("bin/quantbench-load");
-    struct run run = RUN("prlimit", "--nofile=1024:4096", load, "-m", last, "-t", "1", "-p",
-                         "mmap,f32", "--backends=native", "--benchmark_dry_run");
+    struct execution run = RUN("prlimit", "--nofile=1024:4096", load, "-m", last, "-t", "1", "-p",
+                               "mmap,f32", "--backends=native", "--benchmark_dry_run");
     assert_status(run, 0);
     assert_refused(RUN("prlimit", "--nofile=1024:1024", load, "-m", last), "ulimit -Hn");
 }

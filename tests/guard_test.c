@@ -100,7 +100,7 @@ static void build_loader(int percent)
 #define GUARD(history) \
     guard, "--history", scratch_path(history), "--output", scratch_path("report"), "-m", model
 
-static struct run guard_loader(const char *history)
+static struct execution guard_loader(const char *history)
 {
     return RUN(GUARD(history), "--policies=packed", "--threads=1", "--backends",
                scratch_path("loader.so"), "--max-peak-ratio=0.55");
@@ -236,7 +236,7 @@ static void a_history_of_the_first_release_opens_whole(void **unused)
 {
     (void)unused;
     assert_status(RUN("cp", "-r", released, scratch_path("old")), 0);
-    const struct run run =
+    const struct execution run =
         RUN(guard, "--history", scratch_path("old"), "--output", scratch_path("report"), "-m",
             format_text("%s/../../ordinary/plain.gguf", released), "--commit=new", "--name=server",
             "--max-heap-growth=5%", "--", "true");
@@ -256,7 +256,7 @@ static void growth_is_held_against_the_last_good_run(void **unused)
 {
     (void)unused;
 #define GROW(commit, limit) GUARD("growth"), "--commit=" commit, "--max-heap-growth=" limit
-    const struct run first = RUN(GROW("a", "10%"), HOLD("20M"));
+    const struct execution first = RUN(GROW("a", "10%"), HOLD("20M"));
     assert_status(first, 2);
     assert_contains(first.err, "no good run");
     assert_status(RUN(GROW("b", "10%"), HOLD("21M")), 0);

@@ -32,7 +32,7 @@ static const char *write_load(const char *folder, size_t index, struct load load
     return path;
 }
 
-static struct run report_on(const char *folder, const char *path_variable)
+static struct execution report_on(const char *folder, const char *path_variable)
 {
     return RUN("sh", "-c", "PATH=$3; exec \"$1\" report \"$2\"/*.json -o \"$2/out\"", "sh",
                build_path("bin/quantbench"), scratch_path(folder), path_variable);
@@ -43,7 +43,7 @@ static const char *screen_of(const char *folder, const struct load *loads, size_
     scratch_directory(folder);
     for (size_t i = 0; i < count; i++)
         write_load(folder, i, loads[i]);
-    const struct run run = report_on(folder, "/nonexistent");
+    const struct execution run = report_on(folder, "/nonexistent");
     assert_status(run, 0);
     return unwrapped(run.out);
 }
@@ -132,7 +132,7 @@ static void every_row_is_followed(void **unused)
     scratch_directory("rows");
     write_rows(0, 400, SIZE_MAX);
     write_rows(1, 400, 398);
-    const struct run run = report_on("rows", "/nonexistent");
+    const struct execution run = report_on("rows", "/nonexistent");
     assert_status(run, 0);
     IN_ORDER(unwrapped(run.out), "At c1, the peak heap of p199 on 1 thread rose 50%",
              "p199 on 1 thread went up from 100.0 MiB");

@@ -67,8 +67,9 @@ static bool same_directory(size_t layer, const char *file, const char *header)
 static void every_include_is_allowed_by_the_table(void **unused)
 {
     (void)unused;
-    const struct run found = RUN("grep", "-rEo", "--include=*.[ch]", "^#include \"[a-z]+/[^\"]+",
-                                 "bench", "kernels", "loaders", "plots", "profiles");
+    const struct execution found =
+        RUN("grep", "-rEo", "--include=*.[ch]", "^#include \"[a-z]+/[^\"]+", "bench", "kernels",
+            "loaders", "plots", "profiles");
     size_t count = 0;
     for (char *rest = copy_of(found.out), *line; *(line = strsep(&rest, "\n")); count++) {
         const char *file = strsep(&line, ":"), *header = strchr(line, '"') + 1;
@@ -93,7 +94,7 @@ static void assert_no_cycle(const char *ending)
         "grep -rEo --include=\"*$1\" '^#include \"[^\"]+' bench kernels loaders plots profiles | "
         "sed -E 's|^(.*/)([^/]*):#include \"([^/]*)$|\\1\\2 \\1\\3|; s|:#include \"| |; "
         "s/\\.[ch]\\b//g'";
-    const struct run sorted = RUN("sh", "-c", format_text("%s | tsort", pairs), "sh", ending);
+    const struct execution sorted = RUN("sh", "-c", format_text("%s | tsort", pairs), "sh", ending);
     assert_status(sorted, 0);
     assert_contains(sorted.out, "kernels/error\n");
 }

@@ -7,8 +7,8 @@
 
 static const char *prefix;
 
-static struct run make_from(const char *build, const char *goal, const char *where,
-                            const char *destdir)
+static struct execution make_from(const char *build, const char *goal, const char *where,
+                                  const char *destdir)
 {
     return RUN("MAKEFLAGS=", "make", "-s", "--old-file=all", "--old-file=libraries",
                format_text("--old-file=%s/quantbench.1", build), goal,
@@ -16,7 +16,7 @@ static struct run make_from(const char *build, const char *goal, const char *whe
                format_text("DESTDIR=%s", destdir));
 }
 
-static struct run make(const char *goal, const char *where, const char *destdir)
+static struct execution make(const char *goal, const char *where, const char *destdir)
 {
     return make_from(getenv("QB_BUILD"), goal, where, destdir);
 }
@@ -24,8 +24,8 @@ static struct run make(const char *goal, const char *where, const char *destdir)
 /* A shell script's output, with the installation in $1 and a scratch file's path in $2. */
 static const char *shell(const char *script)
 {
-    struct run run = RUN(format_text("PKG_CONFIG_PATH=%s/lib/pkgconfig", prefix), "bash", "-euc",
-                         script, "bash", prefix, scratch_path("made"));
+    struct execution run = RUN(format_text("PKG_CONFIG_PATH=%s/lib/pkgconfig", prefix), "bash",
+                               "-euc", script, "bash", prefix, scratch_path("made"));
     assert_status(run, 0);
     return run.out;
 }
@@ -144,7 +144,7 @@ static void a_peer_outlives_its_build_and_is_removed_without_it(void **unused)
     assert_true(file_exists(format_text("%s.libs/libopened.so", plugin)));
     /* A loader is opened without the worker's library path. */
     assert_contains(RUN("ldd", plugin).out, format_text("%s.libs/libouter.so", plugin));
-    const struct run run =
+    const struct execution run =
         RUN(format_text("%s/bin/quantbench", moved), "gemm", "--backends=standin", "--types=f32",
             "--shapes=16x32", "--tokens=2", "--threads=1", "--benchmark_dry_run");
     assert_status(run, 0);
@@ -181,7 +181,7 @@ static void a_peer_that_lacks_a_library_is_left_out(void **unused)
     (void)unused;
     const char *build = build_with_a_peer("broken"), *where = scratch_path("without peers");
     assert_status(RUN("rm", format_text("%s/peers/libinner.so.1", build)), 0);
-    const struct run run = make_from(build, "install", where, "");
+    const struct execution run = make_from(build, "install", where, "");
     assert_status(run, 0);
     assert_contains(run.err, "Leaving out standin.so: it lacks libinner.so.1");
     assert_int_equal(count_entries(format_text("%s/lib/quantbench", where)),

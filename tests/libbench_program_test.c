@@ -62,7 +62,7 @@ static int sample(const char *kind, int argc, char **argv)
 static void names_and_fields_are_googles(void **unused)
 {
     (void)unused;
-    struct run run =
+    struct execution run =
         SAMPLE("pause", self, "--benchmark_format=json", "--benchmark_context=a=1,a=2");
     assert_status(run, 0);
     json_t *results = parse_json(run.out), *value;
@@ -83,8 +83,8 @@ static void names_and_fields_are_googles(void **unused)
 static void flags_beat_the_environment_which_beats_defaults(void **unused)
 {
     (void)unused;
-    struct run run = SAMPLE("x", "BENCHMARK_MIN_TIME=3x", "BENCHMARK_TIME_UNIT=s", self,
-                            "--benchmark_time_unit", "MS", "--benchmark_format", "json");
+    struct execution run = SAMPLE("x", "BENCHMARK_MIN_TIME=3x", "BENCHMARK_TIME_UNIT=s", self,
+                                  "--benchmark_time_unit", "MS", "--benchmark_format", "json");
     const json_t *row = find_row(parse_json(run.out), "copy");
     assert_true(number_at(row, "iterations") == 3);
     assert_string_equal(text_at(row, "time_unit"), "ms");
@@ -102,8 +102,8 @@ static void the_console_can_hide_what_the_file_keeps(void **unused)
     (void)unused;
     const char *path = scratch_text("old.json", ""), *link = scratch_path("link.json");
     assert_int_equal(symlink(path, link), 0);
-    struct run run = SAMPLE("x", self, "--benchmark_repetitions=2", "--benchmark_out", link,
-                            "--benchmark_display_aggregates_only");
+    struct execution run = SAMPLE("x", self, "--benchmark_repetitions=2", "--benchmark_out", link,
+                                  "--benchmark_display_aggregates_only");
     assert_contains(run.out, "copy/size:8/manual_time_mean          8.00 us");
     assert_contains(run.out, "bytes_per_second=244.1Mi/s");
     assert_contains(run.out, "late=1.5k");
@@ -119,7 +119,7 @@ static void hostile_names_stay_text(void **unused)
 {
     (void)unused;
 #define HOSTILE "=\"a\",\033[2J\xff"
-    struct run run = SAMPLE(HOSTILE, self, "--benchmark_format=csv");
+    struct execution run = SAMPLE(HOSTILE, self, "--benchmark_format=csv");
     assert_contains(run.out, "error_message,\"late\",\"quiet\"\n");
     assert_contains(run.out, "\n\"'=\"\"a\"\",?[2J\uFFFD\",10,100000,100000,us,,,,,,1500,3\n");
     find_row(parse_json(SAMPLE(HOSTILE, self, "--benchmark_format=json").out), "\033[2J\uFFFD");
@@ -146,7 +146,7 @@ static void bad_input_is_refused_and_the_old_file_stays(void **unused)
     };
     const char *path = scratch_text("kept/old.json", "old");
     for (size_t i = 0; i < QB_COUNT(mistakes); i++) {
-        struct run run = SAMPLE("x", self, "--benchmark_out", path, mistakes[i][0]);
+        struct execution run = SAMPLE("x", self, "--benchmark_out", path, mistakes[i][0]);
         assert_refused(run, mistakes[i][1]);
         assert_string_equal(run.out, "");
     }
@@ -158,7 +158,7 @@ static void bad_input_is_refused_and_the_old_file_stays(void **unused)
 static void devices_are_written_in_place(void **unused)
 {
     (void)unused;
-    struct run run = SAMPLE("x", self, "--benchmark_out=/dev/stdout");
+    struct execution run = SAMPLE("x", self, "--benchmark_out=/dev/stdout");
     assert_contains(run.out, "Iterations");
     assert_int_equal(count_rows(parse_json(strchr(run.out, '{')), "copy"), 2);
     run = SAMPLE("x", self, "--benchmark_out=/dev/full");

@@ -28,7 +28,7 @@ static int write_models(void **state)
     return 0;
 }
 
-static json_t *results_of(struct run run, int status)
+static json_t *results_of(struct execution run, int status)
 {
     assert_status(run, status);
     return parse_json(run.out);
@@ -117,7 +117,7 @@ static void the_copy_baselines_two_mistakes_are_two_sites(void **state)
     (void)state;
     if (!qb_heap_is_possible())
         skip();
-    struct run run = LOAD(larger_model, "-p", "copy");
+    struct execution run = LOAD(larger_model, "-p", "copy");
     const json_t *row = find_row(results_of(run, 0), "/copy/");
     const json_t *scratch = find_site(row, "decode_by_blocks");
     const double floor = number_at(row, "floor_bytes"), blocks = 1024 * 3072 / 32.0;
@@ -145,7 +145,7 @@ static void the_figures_need_no_hooks_and_hold_on_huge_pages(void **state)
         format_text("LD_PRELOAD=%s", build_path("tests/without_hooks.so"))};
     double allocated[QB_COUNT(settings)];
     for (size_t i = 0; i < QB_COUNT(settings); i++) {
-        struct run run =
+        struct execution run =
             RUN(settings[i], "quantbench-load", JSON_ONCE, "-t", "1", "-m", larger_model, "-p",
                 "f32", "--backends=native", "--max-peak-ratio=1.02", "--max-rss-ratio=1.05");
         allocated[i] = number_at(find_row(results_of(run, 0), "/f32/"), "allocated_bytes");
@@ -162,9 +162,10 @@ static void memory_that_is_not_malloced_is_counted_or_fails_its_budget(void **st
     const char *const kinds[] = {"memfd", "zero", "sbrk", "arena"};
     for (size_t i = 0; i < QB_COUNT(kinds); i++) {
         const bool is_seen = strcmp(kinds[i], "arena") != 0;
-        struct run run = RUN(format_text("QB_MEMORY=%s", kinds[i]), "quantbench-load", JSON_ONCE,
-                             "-t", "1", "-m", larger_model, "-p", "packed", "--max-peak-ratio=0.1",
-                             "--backends", build_path("tests/unusual_loader.so"));
+        struct execution run =
+            RUN(format_text("QB_MEMORY=%s", kinds[i]), "quantbench-load", JSON_ONCE, "-t", "1",
+                "-m", larger_model, "-p", "packed", "--max-peak-ratio=0.1", "--backends",
+                build_path("tests/unusual_loader.so"));
         const json_t *row = find_row(results_of(run, is_seen ? 1 : 2), "/packed/");
         assert_string_equal(text_at(row, "budget"), is_seen ? "broken" : "not measured");
         if (is_seen) {
@@ -229,7 +230,8 @@ static void a_plugin_is_profiled_like_our_own(void **state)
 static void budgets_fail_the_run_but_spare_the_baselines(void **state)
 {
     (void)state;
-    struct run run = LOAD(larger_model, "-p", "packed,f32", "--max-rss-ratio", "f32=0.5,packed=9");
+    struct execution run =
+        LOAD(larger_model, "-p", "packed,f32", "--max-rss-ratio", "f32=0.5,packed=9");
     json_t *results = results_of(run, 1);
     assert_contains(run.err, "budget broken: the peak RSS of f32 on ");
     assert_string_equal(text_at(find_row(results, "native/f32"), "budget"), "broken");
@@ -248,7 +250,7 @@ static void a_budget_that_was_not_measured_is_an_error(void **state)
     assert_refused(LOAD(small_model, "-p", "packed", "--max-peak-ratio=f32=2"), "leaves it out");
     const char *const causes[] = {"--benchmark_filter=packed", "--max-memory=8K"};
     for (size_t i = 0; i < QB_COUNT(causes); i++) {
-        struct run run =
+        struct execution run =
             LOAD(small_model, "-p", "packed,f32", "--max-rss-ratio=f32=1e6", causes[i]);
         assert_status(run, 2);
         assert_contains(run.err, i ? "not checked" : "cannot be checked");
@@ -297,7 +299,7 @@ static void a_file_that_shrinks_is_not_the_loaders_fault(void **state)
     (void)state;
     const char *model =
         write_test_model("doomed.gguf", &(struct test_tensor){QB_F32, 999, 9, 1}, 1);
-    struct run run = LOAD_FAULTY("shrink", model, "-p", "packed");
+    struct execution run = LOAD_FAULTY("shrink", model, "-p", "packed");
     assert_int_equal(count_rows(results_of(run, 2), "/REJECTED"), 0);
     assert_contains(run.err, "doomed.gguf");
 }

@@ -36,7 +36,7 @@ static void a_busy_neighbour_is_seen_and_said(void **unused)
 {
     (void)unused;
     const pid_t neighbour = keep_first_cpu_busy();
-    const struct run run = RUN(GEMM, ONCE, "--threads=1", "--benchmark_min_time=0.1s");
+    const struct execution run = RUN(GEMM, ONCE, "--threads=1", "--benchmark_min_time=0.1s");
     assert_true(neighbour > 0 && kill(neighbour, SIGKILL) == 0);
     waitpid(neighbour, NULL, 0);
     assert_status(run, 0);
@@ -121,7 +121,7 @@ static void precision_adds_rounds_unless_their_number_is_given(void **unused)
 static void max_time_ends_a_run_that_still_answers(void **unused)
 {
     (void)unused;
-    struct run run = {.status = 2};
+    struct execution run = {.status = 2};
     for (int seconds = 2; seconds < 100 && run.status == 2; seconds *= 2) /* until one round fits */
         run = RUN(GEMM, "--threads=1", "--shapes=8x8", "--tokens=2", "--benchmark_min_time=0.01s",
                   "--benchmark_repetitions=100000", format_text("--max-time=%ds", seconds));
@@ -137,7 +137,8 @@ static void max_time_ends_a_run_that_still_answers(void **unused)
 static void progress_shows_and_max_time_holds_while_one_call_goes_on(void **unused)
 {
     (void)unused;
-    const struct run run = RUN("UNRULY=hang", GEMM, unruly(), "--threads=2", "--max-time=1.5s");
+    const struct execution run =
+        RUN("UNRULY=hang", GEMM, unruly(), "--threads=2", "--max-time=1.5s");
     assert_status(run, 2);
     assert_contains(run.err, "the time limit came first");
     assert_contains(run.progress, "  0% after 0:0");
@@ -146,7 +147,7 @@ static void progress_shows_and_max_time_holds_while_one_call_goes_on(void **unus
 static void the_console_opens_with_one_line(void **unused)
 {
     (void)unused;
-    const struct run run = RUN(GEMM, ONCE, "--threads=1");
+    const struct execution run = RUN(GEMM, ONCE, "--threads=1");
     assert_contains(run.err, "quantbench " QB_VERSION " on ");
     assert_lacks(run.err, "kernel_release");
     assert_non_null(

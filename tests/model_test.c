@@ -39,7 +39,7 @@ static bool is_true(const char *part, const char *key)
 static void every_configuration_is_rated(void **unused)
 {
     (void)unused;
-    struct run run = MODEL("-m", f16, "--tokens=1,16", "--context=5", "--min-cosine=0.9999");
+    struct execution run = MODEL("-m", f16, "--tokens=1,16", "--context=5", "--min-cosine=0.9999");
     assert_status(run, 0);
     const size_t bf16_rows = qb_tier_best(qb_cpu_features())->bf16 ? 2 : 0;
     assert_int_equal(count_rows(read_json(RESULT), "model/native/"), 18 + bf16_rows);
@@ -100,7 +100,7 @@ static void files_compete_against_the_most_precise(void **unused)
                         "f16.gguf");
     const double against_f16 = number_at(row_of("/as-stored:q8_0.gguf/"), "quality_cosine");
 
-    struct run run = MODEL("-m", q8_0, "--configs=as-stored");
+    struct execution run = MODEL("-m", q8_0, "--configs=as-stored");
     assert_contains(unwrapped(run.out), "itself quantized");
     assert_true(number_at(row_of("/as-stored/"), "quality_cosine") > against_f16);
     run = MODEL("-m", q8_0, "--configs=as-stored", "--reference", f16, "--min-cosine=1");
@@ -109,7 +109,7 @@ static void files_compete_against_the_most_precise(void **unused)
     assert_true(number_at(row_of("/as-stored/"), "quality_cosine") == against_f16);
 }
 
-static struct run with_fault(const char *fault, const char *speed, const char *flag)
+static struct execution with_fault(const char *fault, const char *speed, const char *flag)
 {
     return RUN(format_text("FAULT=%s", fault), speed, "quantbench-model", ONCE, "--tokens=16", "-m",
                f16, "--configs=f16,bf16", "--min-cosine=-1", "--backends",
@@ -122,7 +122,7 @@ static void a_corrupted_bf16_backend_is_never_recommended(void **unused)
     assert_status(with_fault("none", "SLOW=1", "--benchmark_repetitions=3"), 0);
     assert_true(is_true("/bf16/", "recommended"));
 
-    struct run run = with_fault("corrupt", "SLOW=1", NULL);
+    struct execution run = with_fault("corrupt", "SLOW=1", NULL);
     assert_status(run, 1);
     assert_contains(unwrapped(run.out),
                     "Fastest that qualifies for a prompt of 16: f16 on 1 thread");
@@ -167,7 +167,7 @@ static void other_models_are_replayed(void **unused)
     const char *const matrices[] = {"15", "21", "15"};
     for (size_t i = 0; i < QB_COUNT(models); i++) {
         const char *path = write_tiny_model("other.gguf", models[i]);
-        struct run run = MODEL("-m", path, "--configs=q4_k", "--tokens=1,16");
+        struct execution run = MODEL("-m", path, "--configs=q4_k", "--tokens=1,16");
         assert_status(run, 0);
         assert_contains(run.out, reasons[i]);
         assert_contains(run.out, format_text("of %s matrices", matrices[i]));
@@ -185,7 +185,7 @@ static void a_replay_recommends_only_what_loses_nothing(void **unused)
     (void)unused;
     const char *path =
         write_tiny_model("other.gguf", (struct tiny_model){"gemma", QB_F16, .layers = 2});
-    const struct run run = MODEL("-m", path, "--configs=f16,q4_0", "--min-cosine=0.5");
+    const struct execution run = MODEL("-m", path, "--configs=f16,q4_0", "--min-cosine=0.5");
     assert_true(is_true("/f16/", "recommended"));
     assert_contains(unwrapped(run.out), "in matrix time only; no other qualifies");
     assert_lacks(run.out, "cosine");
@@ -198,7 +198,7 @@ static void embedders_and_rerankers_do_not_generate(void **unused)
     for (uint32_t i = 0; i < QB_COUNT(phases); i++) {
         const char *path = write_tiny_model(
             "pooled.gguf", (struct tiny_model){"qwen3", QB_F16, .layers = 2, .pooling = 3 + i});
-        const struct run run = MODEL("-m", path, "--configs=f32,q4_0", "--tokens=1,16");
+        const struct execution run = MODEL("-m", path, "--configs=f32,q4_0", "--tokens=1,16");
         assert_status(run, 0);
         assert_string_equal(text_at(row_of("/q4_0/tokens:1/"), "phase"), phases[i]);
         assert_false(is_true("/q4_0/", "matrix_time_only"));
@@ -286,7 +286,7 @@ static void memory_is_bounded(void **unused)
 static void what_does_not_fit_is_not_recommended(void **unused)
 {
     (void)unused;
-    struct run run = MODEL("-m", f16, "--configs=f32,q4_0", "--min-cosine=0.9999");
+    struct execution run = MODEL("-m", f16, "--configs=f32,q4_0", "--min-cosine=0.9999");
     assert_true(is_true("/f32/", "fits") && is_true("/f32/", "recommended"));
     assert_lacks(run.out, "does not fit");
     const double needed =
@@ -318,7 +318,7 @@ static void bad_input_is_refused(void **unused)
 static void a_configuration_that_is_wrong_on_some_threads_has_no_speed(void **unused)
 {
     (void)unused;
-    const struct run run = with_fault("two-threads", "SLOW=1", "--threads=1,2");
+    const struct execution run = with_fault("two-threads", "SLOW=1", "--threads=1,2");
     assert_status(run, 1);
     const char *line = strstr(run.out, "\n  bf16 ");
     assert_non_null(line);
@@ -410,8 +410,8 @@ static void a_model_that_the_caches_hold_is_noted(void **unused)
     const char *const caches[] = {"HWLOC_SYNTHETIC=l3:1(size=64KiB) pu:1",
                                   "HWLOC_SYNTHETIC=l3:1(size=32MiB) pu:1"};
     for (size_t holds = 0; holds < 2; holds++) {
-        const struct run run = RUN(caches[holds], "quantbench-model", BRIEFLY, "-m", f16,
-                                   "--configs=f16", "--tokens=1");
+        const struct execution run = RUN(caches[holds], "quantbench-model", BRIEFLY, "-m", f16,
+                                         "--configs=f16", "--tokens=1");
         assert_status(run, 0);
         assert_int_equal(strstr(read_file(RESULT, NULL), "smaller than the caches") != NULL, holds);
     }

@@ -9,7 +9,7 @@
 static const char *model, *folder;
 
 /* Nothing that a terminal would obey. */
-static const char *on_terminal(struct run run)
+static const char *on_terminal(struct execution run)
 {
     assert_status(run, 0);
     assert_lacks(run.out, "\033");
@@ -117,7 +117,7 @@ static void on_the_terminal(void **unused)
     assert_contains(on_terminal(RUN("quantbench", "inspect", model)), "<script>");
     on_terminal(RUN("quantbench", "dequantize", model, format_text("%s/f32.gguf", folder)));
     assert_non_null(qb_gguf_find(open_gguf(format_text("%s/f32.gguf", folder)), NAME));
-    struct run missing = RUN("quantbench", "report", scratch_path(NAME ".json"));
+    struct execution missing = RUN("quantbench", "report", scratch_path(NAME ".json"));
     assert_refused(missing, "<script>");
     assert_lacks(missing.err, "\033");
 }

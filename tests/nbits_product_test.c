@@ -182,8 +182,8 @@ static void a_load_serves_both_uses_until_it_loses_its_zero_points(void **state)
 static void the_programs_report_it(void **state)
 {
     (void)state;
-    struct run run = RUN("quantbench-load", small_model(), "-p", "nbits", "--threads=1",
-                         "--benchmark_repetitions=1", "--benchmark_format=json");
+    struct execution run = RUN("quantbench-load", small_model(), "-p", "nbits", "--threads=1",
+                               "--benchmark_repetitions=1", "--benchmark_format=json");
     assert_status(run, 0);
     const json_t *row = find_row(parse_json(run.out), "load/native/nbits");
     assert_true(number_at(row, "lossless_tensors") == 1 && number_at(row, "lossy_tensors") == 2);

@@ -6,11 +6,9 @@
 #include "bench/results/series.h"
 #include "plots/canvas.h"
 #include "plots/gnuplot.h"
-#define run ran
 #include "tests/support/sample_run.h"
-#undef run
 
-static struct ran summarize(const char *path)
+static struct execution summarize(const char *path)
 {
     return RUN("PATH=/nonexistent", "quantbench", "report", path);
 }
@@ -20,7 +18,7 @@ static void figures_are_those_of_the_files(void **unused)
     (void)unused;
     const char *folder =
         write_sample_run("good", (struct sample_run){.thread_counts = 2, .peer = "ggml"});
-    struct ran run = RUN("quantbench", "report", folder);
+    struct execution run = RUN("quantbench", "report", folder);
     assert_status(run, 0);
     IN_ORDER(file_in(folder, "summary.md"), ": 122 passed, 0 rejected, 0 skipped",
              "| f16 | 3 | 1.00000 | 40.0 (2) |", "| int8 | 3 | 0.99950 | 60.0 (2) | recommended |",
@@ -51,7 +49,7 @@ static void one_rejected_case_takes_its_bar_away(void **unused)
     const char *folder =
         write_sample_run("rejected", (struct sample_run){.thread_counts = 1,
                                                          .rejected = "Q8_0/act:int8/M:512/N:2048"});
-    struct ran run = RUN("quantbench", "report", folder);
+    struct execution run = RUN("quantbench", "report", folder);
     assert_status(run, 1);
     assert_contains(file_in(folder, "summary.md"), "| REJECTED | 50.0 | not measured");
     assert_contains(unwrapped(run.out), "element 7 is off");
@@ -218,7 +216,7 @@ static void names_stay_text(void **unused)
     const char *model = format_text("'\"%%s_@<script>\u00e9\033\n`touch %s`\\", trap);
     const char *folder = write_sample_run(
         "hostile", (struct sample_run){.thread_counts = 1, .model = model, .peer = "`false`\";%n"});
-    struct ran run = RUN("quantbench", "report", folder);
+    struct execution run = RUN("quantbench", "report", folder);
     assert_status(run, 0);
     assert_false(file_exists(trap));
     assert_lacks(run.out, "\033");
@@ -247,7 +245,7 @@ static void encodings_give_the_same_answer_even_without_gnuplot(void **unused)
     (void)unused;
     const char *path = format_text(
         "%s/gemm.json", write_sample_run("saved", (struct sample_run){.thread_counts = 1}));
-    struct ran plain = summarize(path);
+    struct execution plain = summarize(path);
     assert_status(plain, 0);
     assert_contains(plain.out, "2.00x");
     assert_contains(plain.out, "gnuplot is missing");

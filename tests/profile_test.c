@@ -28,7 +28,7 @@ static int prepare(void **state)
     return 0;
 }
 
-static const json_t *row_of(struct run run, int status)
+static const json_t *row_of(struct execution run, int status)
 {
     assert_status(run, status);
     return find_row(read_json(result), "load/profile/");
@@ -136,7 +136,7 @@ static void the_peak_is_of_the_sum_of_the_processes(void **state)
 static void memory_under_another_name_counts(void **state)
 {
     (void)state;
-    struct run run = PROFILE("--max-peak-ratio=3", "--", known, "mappings");
+    struct execution run = PROFILE("--max-peak-ratio=3", "--", known, "mappings");
     const json_t *row = row_of(run, 0);
     assert_contains(text_at(row, "heap"), "measured, but at least 48.0 MiB of its peak was mapped");
     assert_contains(unwrapped(run.err), text_at(row, "heap"));
@@ -147,7 +147,7 @@ static void memory_under_another_name_counts(void **state)
 
 static const json_t *assert_kernels_peak(const char *program)
 {
-    struct run run = PROFILE("--", program, "spike");
+    struct execution run = PROFILE("--", program, "spike");
     const json_t *row = row_of(run, 0);
     assert_contains(run.err, "VmHWM:");
     double kernels = 1024 * strtod(strstr(run.err, "VmHWM:") + strlen("VmHWM:"), NULL);
@@ -185,7 +185,7 @@ static void budgets_hold_as_for_a_load(void **state)
     (void)state;
     const json_t *row = row_of(PROFILE("--max-peak-ratio=4", "--", known, "plain"), 0);
     assert_string_equal(text_at(row, "budget"), "met");
-    struct run run = PROFILE("--name=mine", "--max-rss-ratio=3", "--", known, "plain");
+    struct execution run = PROFILE("--name=mine", "--max-rss-ratio=3", "--", known, "plain");
     assert_string_equal(text_at(row_of(run, 1), "budget"), "broken");
     assert_contains(run.err, "budget broken: the peak RSS of mine is 6");
     if (qb_heap_is_possible())
@@ -199,7 +199,7 @@ static void no_budget_passes_on_a_heap_that_misses_something(void **state)
     const char *const cases[][3] = {{known, "arena", "the heap and RSS disagree"},
                                     {known, "bypass", "the profile and jemalloc disagree"}};
     for (size_t i = 0; i < QB_COUNT(cases); i++) {
-        struct run run = PROFILE("--max-peak-ratio=9", "--", cases[i][0], cases[i][1]);
+        struct execution run = PROFILE("--max-peak-ratio=9", "--", cases[i][0], cases[i][1]);
         const json_t *row = row_of(run, 2);
         assert_contains(text_at(row, "warning"), cases[i][2]);
         assert_contains(text_at(row, "heap"), "incomplete");
@@ -217,7 +217,7 @@ static void no_budget_passes_on_a_heap_that_misses_something(void **state)
 static void a_line_or_a_timeout_ends_a_server(void **state)
 {
     (void)state;
-    struct run run = PROFILE("--until", "^listening on port [0-9]+$", "--", known, "server");
+    struct execution run = PROFILE("--until", "^listening on port [0-9]+$", "--", known, "server");
     const json_t *row = row_of(run, 0);
     assert_string_equal(run.out, format_text("listening on port 0\ngot signal %d\n", SIGTERM));
     assert_string_equal(text_at(row, "ended_by"), "until");
@@ -239,7 +239,7 @@ static void a_line_or_a_timeout_ends_a_server(void **state)
 static void a_failure_is_reported_as_that(void **state)
 {
     (void)state;
-    struct run run = PROFILE("--max-peak-ratio=9", "--", known, "crash");
+    struct execution run = PROFILE("--max-peak-ratio=9", "--", known, "crash");
     const json_t *row = row_of(run, 1);
     assert_contains(run.err, "crashed: Segmentation fault");
     assert_string_equal(text_at(row, "gate"), "rejected");
@@ -268,7 +268,8 @@ static void a_failure_is_reported_as_that(void **state)
 static void words_input_and_descriptors_are_the_programs_own(void **state)
 {
     (void)state;
-    struct run run = PROFILE("--", "printf", "[%s]", "$HOME; *", "--help", "--benchmark_out=x", "");
+    struct execution run =
+        PROFILE("--", "printf", "[%s]", "$HOME; *", "--help", "--benchmark_out=x", "");
     assert_status(run, 0);
     assert_string_equal(run.out, "[$HOME; *][--help][--benchmark_out=x][]");
     run = RUN("sh", "-c", "echo typed | \"$0\" profile -m \"$1\" -- cat",
@@ -288,7 +289,7 @@ static void signals_pass_through(void **state)
         usleep(10000);
     kill(process, SIGUSR1);
     kill(process, SIGTERM);
-    struct run run = finish_program(process);
+    struct execution run = finish_program(process);
     assert_contains(run.out, format_text("got signal %d\ngot signal %d\n", SIGUSR1, SIGTERM));
     const json_t *row = row_of(run, 128 + SIGTERM);
     assert_string_equal(text_at(row, "ended_by"), "signal");
@@ -305,7 +306,7 @@ static void the_row_is_compared_and_reported_as_a_load(void **state)
         PROFILE("--name=mine", "--benchmark_context=commit=abc1234", "--", known, "linger"), 0);
     assert_int_equal(rename(result, small), 0);
     assert_status(PROFILE("--name=mine", "--", known, "plain"), 0);
-    struct run run = RUN("quantbench", "compare", result, small);
+    struct execution run = RUN("quantbench", "compare", result, small);
     assert_status(run, 0);
     assert_lacks(run.out, "Warning");
     run = RUN("quantbench", "compare", small, result);

@@ -21,7 +21,7 @@ static const char *plugin(const char *source)
         UNLESS_GIVEN("--shapes=24x64"), UNLESS_GIVEN("--tokens=3"), UNLESS_GIVEN("--threads=1"), \
         "--benchmark_dry_run", "--benchmark_format=json", __VA_ARGS__)
 
-static json_t *row_of(struct run run, const char *part)
+static json_t *row_of(struct execution run, const char *part)
 {
     return find_row(parse_json(run.out), part);
 }
@@ -30,12 +30,12 @@ static void one_function_offers_attention(void **unused)
 {
     (void)unused;
     need_python();
-    const struct run right = RUN("quantbench", "check", "docs/examples/numpy_attention.py",
-                                 "--types=f16,q8_0", "--quick");
+    const struct execution right = RUN("quantbench", "check", "docs/examples/numpy_attention.py",
+                                       "--types=f16,q8_0", "--quick");
     assert_status(right, 0);
     assert_contains(right.out, "F16 cache    passed");
     assert_contains(right.err, "Q8_0 cache is skipped");
-    const struct run wrong =
+    const struct execution wrong =
         RUN("quantbench", "check", plugin("def attend(q, k, v, mask, scale, threads): return q\n"),
             "--types=f32", "--quick");
     assert_status(wrong, 1);
@@ -46,13 +46,13 @@ static void two_functions_pass_check_and_model(void **unused)
 {
     (void)unused;
     need_python();
-    const struct run check = RUN("quantbench", "check", NUMPY, "--types=q4_k", "--quick");
+    const struct execution check = RUN("quantbench", "check", NUMPY, "--types=q4_k", "--quick");
     assert_status(check, 0);
     assert_contains(check.out, "Q4_K         passed");
 
     const char *model =
         write_tiny_model("tiny.gguf", (struct tiny_model){"qwen3", QB_F16, .layers = 2});
-    const struct run run =
+    const struct execution run =
         RUN("quantbench-model", "--model", model, "--backends", NUMPY, "--configs=f16",
             "--tokens=1", "--threads=1", "--benchmark_dry_run", "--benchmark_format=json");
     assert_status(run, 0);
@@ -77,7 +77,7 @@ static void arrays_are_shared(void **unused)
                "    assert x.dtype == np.float32 and not x.flags.owndata and threads == 1\n"
                "    w = b[..., :2].copy().view('f2').astype('f4') * b[..., 2:].view('i1')\n"
                "    np.matmul(x, w.reshape(len(w), -1).T, out=out)\n");
-    const struct run run = GEMM(path, "--types=q8_0,f16");
+    const struct execution run = GEMM(path, "--types=q8_0,f16");
     assert_status(run, 0);
     assert_string_equal(text_at(row_of(run, "gemm/it's mine/Q8_0"), "gate"), "passed");
     assert_contains(text_at(row_of(run, "/F16/"), "skip_message"), "only Q8_0");
@@ -112,7 +112,7 @@ static void a_fault_is_a_rejection_with_its_cause(void **unused)
                 "    if m == 7: x += 1\n"
                 "    if m == 8: os.abort()\n"
                 "    return {2: y.T, 3: y[0], 4: None, 5: y * 1j, 10: -y}.get(m, y.tolist())\n");
-    const struct run run = GEMM(path, "--tokens=1,2,3,4,5,6,7,8,9,10,11", "--cache=hot");
+    const struct execution run = GEMM(path, "--tokens=1,2,3,4,5,6,7,8,9,10,11", "--cache=hot");
     assert_status(run, 1);
     for (size_t i = 0; i < QB_COUNT(causes); i++) {
         const json_t *row = row_of(run, format_text("/M:%zu/", i + 1));
@@ -131,7 +131,8 @@ static void what_cannot_start_is_refused(void **unused)
 {
     (void)unused;
     assert_refused(CHECK("quantbench", "check", "missing.py"), "no such file");
-    const struct run lost = CHECK("QUANTBENCH_PYTHON=/no/python", "quantbench", "check", NUMPY);
+    const struct execution lost =
+        CHECK("QUANTBENCH_PYTHON=/no/python", "quantbench", "check", NUMPY);
     assert_status(lost, 2);
     assert_contains(lost.err, "its interpreter is '/no/python'");
     assert_contains(lost.err, "QUANTBENCH_PYTHON");
@@ -143,7 +144,7 @@ static void what_cannot_start_is_refused(void **unused)
     };
     for (size_t i = 0; i < QB_COUNT(ways); i++)
         assert_refused(CHECK("quantbench", "check", plugin(ways[i][0])), ways[i][1]);
-    const struct run broken = CHECK("quantbench", "check", plugin("def prepare(:\n"));
+    const struct execution broken = CHECK("quantbench", "check", plugin("def prepare(:\n"));
     assert_status(broken, 2);
     assert_contains(broken.err, "mine.py: SyntaxError: ");
 }
@@ -169,8 +170,8 @@ static void raw_bf16_is_rejected_and_diagnosed(void **unused)
     static const char raw[] = "docs/examples/numpy_raw_bf16.py";
     const char *cured =
         scratch_text("cured.py", RUN("sed", "s/return y /return widen(y, kind)/", raw).out);
-    const struct run run = GEMM(format_text("%s,%s", raw, cured), "--types=bf16,f16,f32",
-                                "--shapes=1024x512", "--tokens=64");
+    const struct execution run = GEMM(format_text("%s,%s", raw, cured), "--types=bf16,f16,f32",
+                                      "--shapes=1024x512", "--tokens=64");
     assert_status(run, 1);
     const json_t *results = parse_json(run.out), *row = find_row(results, "/REJECTED");
     assert_int_equal(count_rows(results, "gemm/"), 6);
@@ -191,7 +192,7 @@ static void every_declaration_reaches_the_row(void **unused)
         "'w'}\n"
         "    return {'x': 'int8', 'x_group': np.int64(64), 'x_asymmetric': True, 'x_levels': 128,\n"
         "            'w': 'int8', 'w_group': 'row'}\n");
-    const struct run run = GEMM(path, "--tokens=2,3");
+    const struct execution run = GEMM(path, "--tokens=2,3");
     const json_t *floats = row_of(run, "/M:2/"), *integers = row_of(run, "/M:3/");
     assert_string_equal(text_at(floats, "rounding"), "y=bf16 sums=f16");
     assert_string_equal(format_text("%s%s%s", text_at(floats, "kernel"), text_at(floats, "isa"),
@@ -208,9 +209,10 @@ static void the_empty_call_is_stated_and_flagged(void **unused)
                                       "def multiply(w, x, threads):\n"
                                       "    if len(x) == 8: time.sleep(0.05)\n"
                                       "    return x.dot(w.T)\n");
-    const struct run run = RUN("quantbench-gemm", "--backends", format_text("native,%s", path),
-                               "--types=f32", "--shapes=2x32", "--tokens=2,8", "--threads=1",
-                               "--benchmark_min_time=1x", "--benchmark_format=json");
+    const struct execution run =
+        RUN("quantbench-gemm", "--backends", format_text("native,%s", path), "--types=f32",
+            "--shapes=2x32", "--tokens=2,8", "--threads=1", "--benchmark_min_time=1x",
+            "--benchmark_format=json");
     const json_t *quick = row_of(run, "mine/F32/act:f32/M:2/"),
                  *slow = row_of(run, "mine/F32/act:f32/M:8/");
     assert_true(number_at(slow, "empty_call_seconds") > 0);

@@ -24,8 +24,9 @@ static const char *build_plugin(const char *name)
 static void plugins_built_against_its_headers_are_timed(void **unused)
 {
     (void)unused;
-    struct run run = RUN("quantbench-gemm", "--backends", build_plugin("backend"), "--types=f32",
-                         "--shapes=20x40", "--tokens=3", "-t", "1", "--benchmark_dry_run");
+    struct execution run =
+        RUN("quantbench-gemm", "--backends", build_plugin("backend"), "--types=f32",
+            "--shapes=20x40", "--tokens=3", "-t", "1", "--benchmark_dry_run");
     assert_status(run, 0);
     assert_contains(run.out, "gemm/mine/F32/act:f32/M:3/N:20/K:40/cache:hot/threads:1 ");
     run = RUN("quantbench-load", "--backends", build_plugin("loader"), "-m", model, "-t", "1",

@@ -17,7 +17,7 @@ static void answers_come_first_and_the_page_stands_alone(void **unused)
     (void)unused;
     const char *folder =
         write_sample_run("one", (struct sample_run){.thread_counts = 2, .runtime_file = "m.gguf"});
-    const struct run run = RUN("quantbench", "report", folder);
+    const struct execution run = RUN("quantbench", "report", folder);
     const char *page = file_in(folder, "report.html"), *summary = file_in(folder, "summary.md");
     assert_status(run, 0);
     assert_fits_the_screen(run.out);
@@ -71,7 +71,7 @@ static void a_rejection_is_on_the_first_screen_with_its_diagnosis(void **unused)
         write_sample_run("wrong", (struct sample_run){.thread_counts = 2,
                                                       .rejected = "load/native/f32",
                                                       .diagnosis = "nibbles are swapped"});
-    const struct run run = WITHOUT_GNUPLOT(folder);
+    const struct execution run = WITHOUT_GNUPLOT(folder);
     assert_status(run, 1);
     IN_ORDER(unwrapped(run.out), "Was it right? No: 2 cases were REJECTED",
              "load/native/f32/threads:1: nibbles are swapped", "again: quantbench-gemm --seed 1",
@@ -88,7 +88,7 @@ static void each_model_of_a_run_is_answered(void **unused)
         write_sample_run("models", (struct sample_run){.thread_counts = 1, .model = "a.gguf"});
     write_sample_run("models/model-2",
                      (struct sample_run){.thread_counts = 1, .model = "b.gguf", .slowdown = 1});
-    const struct run run = WITHOUT_GNUPLOT(folder);
+    const struct execution run = WITHOUT_GNUPLOT(folder);
     assert_status(run, 0);
     assert_fits_the_screen(run.out);
     IN_ORDER(unwrapped(run.out), "What to use a.gguf:", "30.0 tokens/s", "b.gguf", "15.0 tokens/s",

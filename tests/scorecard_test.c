@@ -5,9 +5,7 @@
 #include "bench/report/sections.h"
 #include "bench/results/groups.h"
 #include "bench/results/scores.h"
-#define run ran
 #include "tests/support/support.h"
-#undef run
 
 /* For one token. Seconds are of the first round; the second takes `later` times as long. */
 static const struct product {

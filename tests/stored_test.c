@@ -5,9 +5,7 @@
 #include "bench/libbench/internal.h"
 #include "bench/results/fields.h"
 #include "bench/results/folder.h"
-#define run ran
 #include "tests/support/sample_run.h"
-#undef run
 
 static const char *const folders[] = {"tests/data/stored/610e389", "tests/data/stored/610e389-more",
                                       "tests/data/stored/dc02cb4"};

@@ -8,7 +8,7 @@
 static void the_reference_is_up_to_date(void **unused)
 {
     (void)unused;
-    const struct run made = RUN(build_path("obj/manual"), "reference", "docs/reference.md");
+    const struct execution made = RUN(build_path("obj/manual"), "reference", "docs/reference.md");
     assert_status(made, 0);
     if (strcmp(made.out, read_file("docs/reference.md", NULL)) != 0)
         fail_msg("docs/reference.md differs from the tables: run `make reference`");
@@ -48,7 +48,7 @@ static void every_command_takes_and_explains_its_flags(void **unused)
 {
     (void)unused;
     for (const struct command *command = command_table + 1; command->name; command++) {
-        const struct run help = RUN("quantbench", "help", command->name);
+        const struct execution help = RUN("quantbench", "help", command->name);
         assert_status(help, 0);
         for (const struct flag *flag = flag_table; flag->name; flag++) {
             if (!flag_belongs_to(flag, command->name))

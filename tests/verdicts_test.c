@@ -12,7 +12,7 @@
     RUN(fault, "quantbench-gemm", BRIEFLY, "--backends", build_path("tests/faulty_backend.so"), \
         __VA_ARGS__)
 
-static const char *rejection(struct run run, const char *part)
+static const char *rejection(struct execution run, const char *part)
 {
     return text_at(find_row(parse_json(run.out), format_text("%s/REJECTED", part)),
                    "error_message");
@@ -36,7 +36,7 @@ static void a_layout_that_loses_must_be_right_too(void **unused)
 {
     (void)unused;
     assert_status(FAULTY("FAULT=none", "--types=bf16"), 0);
-    const struct run run = FAULTY("FAULT=rows", "--types=bf16");
+    const struct execution run = FAULTY("FAULT=rows", "--types=bf16");
     assert_status(run, 1);
     assert_contains(rejection(run, "threads:1"), "in layout 'rows': on exact input");
 }
@@ -44,8 +44,9 @@ static void a_layout_that_loses_must_be_right_too(void **unused)
 static void weights_are_gated_again_after_a_death(void **unused)
 {
     (void)unused;
-    const struct run run = FAULTY(format_text("GRAVE=%s", scratch_path("grave")), "--types=bf16",
-                                  "--layouts=rows", "--threads=1,2", "--benchmark_repetitions=60");
+    const struct execution run =
+        FAULTY(format_text("GRAVE=%s", scratch_path("grave")), "--types=bf16", "--layouts=rows",
+               "--threads=1,2", "--benchmark_repetitions=60");
     assert_contains(rejection(run, "threads:2/layout:rows"), "it crashed");
     assert_contains(rejection(run, "threads:1/layout:rows"), "on exact input");
     assert_lacks(rejection(run, "threads:1/layout:rows"), "only while timed");
@@ -54,7 +55,7 @@ static void weights_are_gated_again_after_a_death(void **unused)
 static void a_kernel_for_whole_tiles_is_timed(void **unused)
 {
     (void)unused;
-    const struct run run = FAULTY("FAULT=whole-tiles", "--types=q8_0", "--activations=int8");
+    const struct execution run = FAULTY("FAULT=whole-tiles", "--types=q8_0", "--activations=int8");
     assert_status(run, 0);
     assert_string_equal(text_at(find_row(parse_json(run.out), "/Q8_0/"), "gate"), "passed");
 }
@@ -80,7 +81,7 @@ static void only_backends_that_were_asked_for_decide_the_status(void **unused)
     assert_status(RUN("cp", build_path("tests/faulty_backend.so"), format_text("%s/ik.so", lib)),
                   0);
     const char *program = format_text("%s/quantbench-gemm", bin);
-    const struct run run = RUN("FAULT=corrupt", program, BRIEFLY, "--types=bf16");
+    const struct execution run = RUN("FAULT=corrupt", program, BRIEFLY, "--types=bf16");
     assert_status(run, 0);
     assert_contains(rejection(run, "threads:1"), "on exact input");
     assert_status(RUN("FAULT=corrupt", program, BRIEFLY, "--types=bf16", "--backends=native,ik"),
@@ -90,7 +91,7 @@ static void only_backends_that_were_asked_for_decide_the_status(void **unused)
 static void conversions_are_timed_wherever_native_stands(void **unused)
 {
     (void)unused;
-    const struct run run = RUN(
+    const struct execution run = RUN(
         "quantbench-gemm", "--types=q4_0", "--shapes=32x64", "--layouts=nbits", "--backends",
         format_text("%s,native", build_path("tests/example_backend.so")), "--benchmark_list_tests");
     assert_contains(run.out, "convert/native/");
@@ -142,7 +143,7 @@ static void a_loader_may_leave_no_work_for_later(void **unused)
     const char *model = write_test_model("lazy.gguf", tensors, QB_COUNT(tensors));
     const char *const ways[] = {"LAZY=no", "LAZY=notes", "LAZY=untouched", "LAZY=in view"};
     for (size_t i = 0; i < QB_COUNT(ways); i++) {
-        const struct run run =
+        const struct execution run =
             RUN(ways[i], "quantbench-load", "-m", model, "-t", "1", "--benchmark_repetitions=1",
                 "--benchmark_format=json", "--backends", build_path("tests/lazy_loader.so"));
         const bool lazy = i > 1;

@@ -2,6 +2,8 @@
 #ifndef QB_BENCH_BASE_TEXT_FILE_H
 #define QB_BENCH_BASE_TEXT_FILE_H
 
+#include <stddef.h>
+
 #include "kernels/error.h"
 
 /* A file of at most `limit` bytes as UTF-8, without its byte-order mark. PowerShell's `>` writes

@@ -122,7 +122,7 @@ static void threads_stay_pinned_when_their_count_alternates(void **unused)
 
 static json_t *measure(const char *types, const char *more)
 {
-    const struct run run =
+    const struct execution run =
         RUN("quantbench-gemm", "--backends", peer, "--types", types, "--shapes=64x256",
             "--tokens=64", "--threads=1", "--benchmark_dry_run", "--benchmark_format=json", more);
     assert_status(run, 0);

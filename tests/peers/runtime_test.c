@@ -54,7 +54,7 @@ static void assert_near(const char *key, const char *part, const char *other, do
 static void it_joins_by_default_and_answers_first(void **unused)
 {
     (void)unused;
-    const struct run run =
+    const struct execution run =
         MODEL("-m", decoder, "--tokens=1,16", "--configs=int8,q4_0,q4_k_m,int8-f16");
     assert_status(run, 0);
     assert_int_equal(count_rows(read_json(RESULT), "model/llama.cpp/"), 6);
@@ -90,7 +90,7 @@ static void each_backend_has_its_own_winner(void **unused)
                      1);
 }
 
-static struct run with_fault(const char *fault, const char *model)
+static struct execution with_fault(const char *fault, const char *model)
 {
     return RUN(format_text("FAULT=%s", fault),
                format_text("RUNTIME=%s", build_path("lib/quantbench/llama.cpp.so")),
@@ -114,7 +114,7 @@ static void a_corrupted_runtime_is_rejected(void **unused)
     assert_status(with_fault("none", decoder), 0);
     assert_status(with_fault("none", mixture), 0);
     for (size_t i = 0; i < QB_COUNT(cases); i++) {
-        const struct run run = with_fault(cases[i][0], cases[i][1]);
+        const struct execution run = with_fault(cases[i][0], cases[i][1]);
         assert_status(run, 1);
         assert_contains(text_at(row_of("/REJECTED"), "error_message"), cases[i][2]);
         assert_true(number_at(row_of("/REJECTED"), "real_time") == 0);
@@ -125,7 +125,7 @@ static void a_corrupted_runtime_is_rejected(void **unused)
 static void our_kernels_join_on_one_file(void **unused)
 {
     (void)unused;
-    const struct run run = MODEL("-m", mixture, "--min-cosine=0", "--max-kl=99");
+    const struct execution run = MODEL("-m", mixture, "--min-cosine=0", "--max-kl=99");
     assert_status(run, 0);
     assert_int_equal(count_rows(read_json(RESULT), "model/llama.cpp+native/"), 1);
     const json_t *row = row_of("llama.cpp+native/int8/");
@@ -135,7 +135,7 @@ static void our_kernels_join_on_one_file(void **unused)
     assert_contains(unwrapped(run.out), "/bin/quantbench accelerate -- llama-server -m ");
 }
 
-static struct run with_modest(const char *fault, const char *model, const char *configs)
+static struct execution with_modest(const char *fault, const char *model, const char *configs)
 {
     return RUN(format_text("FAULT=%s", fault),
                format_text("NATIVE=%s", build_path("lib/quantbench/native.so")), "quantbench-model",
@@ -196,8 +196,8 @@ static void ranking_is_measured_and_can_be_required(void **unused)
     const char *const models[] = {embedder, reranker}, *const flags[] = {" --embeddings ",
                                                                          " --reranking "};
     for (size_t i = 0; i < QB_COUNT(models); i++) {
-        const struct run run = MODEL("-m", models[i], "--configs=f32,q4_0", "--ranking", path,
-                                     "--min-cosine=0", "--max-kl=99", "--min-ranking=0.99");
+        const struct execution run = MODEL("-m", models[i], "--configs=f32,q4_0", "--ranking", path,
+                                           "--min-cosine=0", "--max-kl=99", "--min-ranking=0.99");
         assert_status(run, 0);
         assert_contains(unwrapped(run.out), "In llama.cpp, use f32");
         assert_contains(run.out, flags[i]);
@@ -218,7 +218,7 @@ static void ranking_is_measured_and_can_be_required(void **unused)
 static void the_server_has_room_for_an_answer_and_cannot_grow(void **unused)
 {
     (void)unused;
-    const struct run run = LLAMA("-m", decoder, "--configs=f16", "--tokens=512");
+    const struct execution run = LLAMA("-m", decoder, "--configs=f16", "--tokens=512");
     const json_t *row = row_of("/f16/tokens:512/");
     assert_contains(text_at(row, "serve_command"),
                     " -c 768 -np 1 --cache-ram 0 -ctxcp 0 -dev none");
@@ -245,7 +245,7 @@ static void texts_are_cut_before_they_are_framed(void **unused)
                     "{\"query\": \"%0900d\", \"documents\": [\"x\", \"yz\"]}\n",
                     1, 2, 3));
     const char *saved = scratch_path("ids.txt");
-    const struct run run =
+    const struct execution run =
         LLAMA("-m", path, "--configs=f32", "--ranking", set, "--save-tokens", saved);
     assert_contains(read_file(saved, NULL),
                     format_text("\n%d\n%d\n%d\n%d\n%d\n%d\n%d\n", 3 + '0', 3 + ':', 3 + 'y',
@@ -294,7 +294,7 @@ static void files_are_kept_only_on_request(void **unused)
     const char *kept = scratch_path("kept/mixture-Q8_0.gguf");
     assert_refused(LLAMA("-m", mixture, "--configs=int8", "--keep", folder), "is there already");
 
-    const struct run run = LLAMA("-m", kept, "--configs=int8,q4_0");
+    const struct execution run = LLAMA("-m", kept, "--configs=int8,q4_0");
     assert_null(json_object_get(row_of("/int8/"), "convert_command"));
     assert_contains(text_at(row_of("/q4_0/"), "convert_command"), "--allow-requantize");
     assert_contains(run.out, format_text("llama-server -m %s ", kept));
@@ -332,7 +332,7 @@ static void a_file_that_it_cannot_load_costs_only_its_rows(void **unused)
     (void)unused;
     const char *path =
         write_tiny_model("new.gguf", (struct tiny_model){"brand-new", QB_F16, .layers = 1});
-    const struct run run = MODEL("-m", path, "--configs=f16");
+    const struct execution run = MODEL("-m", path, "--configs=f16");
     assert_status(run, 0);
     assert_contains(unwrapped(run.out),
                     "No answer in llama.cpp for a prompt of 16: llama.cpp cannot load it");

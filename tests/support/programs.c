@@ -69,7 +69,7 @@ static const char *take_capture(pid_t process, int stream)
     return text;
 }
 
-struct run finish_program(pid_t process)
+struct execution finish_program(pid_t process)
 {
     int status;
     assert_int_equal(waitpid(process, &status, 0), process);
@@ -81,7 +81,7 @@ struct run finish_program(pid_t process)
         const bool is_progress = strspn(line, " 0123456789") == 3 && line[3] == '%';
         g_string_append_len(is_progress ? progress : rest, line, end - line);
     }
-    return (struct run){
+    return (struct execution){
         .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
         .out = take_capture(process, STDOUT_FILENO),
         .err = format_text("%s", rest->str),
@@ -89,12 +89,12 @@ struct run finish_program(pid_t process)
     };
 }
 
-struct run run_program(const char *const *words)
+struct execution run_program(const char *const *words)
 {
     return finish_program(start_program(words));
 }
 
-void check_status(struct run run, int status, const char *file, int line)
+void check_status(struct execution run, int status, const char *file, int line)
 {
     if (run.status == status)
         return;
@@ -103,7 +103,7 @@ void check_status(struct run run, int status, const char *file, int line)
     _fail(file, line);
 }
 
-void check_refused(struct run run, const char *cause, const char *file, int line)
+void check_refused(struct execution run, const char *cause, const char *file, int line)
 {
     check_status(run, 2, file, line);
     check_contains(run.err, cause, true, file, line);

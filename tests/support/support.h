@@ -47,7 +47,7 @@ size_t count_entries(const char *directory);
 
 /* Programs */
 
-struct run {
+struct execution {
     int status; /* the exit status, or 128 + the signal */
     const char *out, *err;
     const char *progress; /* the lines of standard error that show it, which `err` lacks */
@@ -58,19 +58,19 @@ struct run {
 #define RUN(...) run_program((const char *const[]){__VA_ARGS__, NULL})
 /* A word such as "--types=f32" that is left out if a later one is the same flag. */
 #define UNLESS_GIVEN(flag) "\1" flag
-struct run run_program(const char *const *words);
+struct execution run_program(const char *const *words);
 
 /* The same in two steps, for a test that interferes meanwhile. */
 pid_t start_program(const char *const *words);
-struct run finish_program(pid_t process);
+struct execution finish_program(pid_t process);
 
 /* Shows what the program printed if its status is another. */
 #define assert_status(run, status) check_status(run, status, __FILE__, __LINE__)
-void check_status(struct run run, int status, const char *file, int line);
+void check_status(struct execution run, int status, const char *file, int line);
 
 /* Status 2, and one line on standard error that holds `cause`. */
 #define assert_refused(run, cause) check_refused(run, cause, __FILE__, __LINE__)
-void check_refused(struct run run, const char *cause, const char *file, int line);
+void check_refused(struct execution run, const char *cause, const char *file, int line);
 
 /* Results. The JSON must be strict. */
 

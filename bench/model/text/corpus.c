@@ -1,5 +1,6 @@
 #include "bench/model/text/corpus.h"
 
+#include <glib.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>

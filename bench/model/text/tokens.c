@@ -1,6 +1,7 @@
 #include "bench/model/text/tokens.h"
 
 #include <ctype.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
