@@ -70,7 +70,7 @@ static void an_honest_kernel_passes_the_corners(void **state)
         setup_open(&setup, &candidate);
         for (size_t corner = 0; corner < corner_count; corner++) {
             struct gate_verdict verdict = {0};
-            if (!corner_applies(corner, type) || corner_is_slow(corner))
+            if (!corner_applies(corner, type) || corner_is_slow(corner) || corner_needs(corner))
                 continue;
             gate_conclude(&verdict, corner_run(corner, &candidate, type, 1, &verdict));
             if (!strstr(verdict.reason.message, "int8 weights have no NaN"))

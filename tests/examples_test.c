@@ -16,6 +16,7 @@ static const struct shortcut {
     /* These take minutes. A flag is checked where it stands, so they end at one that is unknown. */
     {"--vocabulary|compare \\S*build", "--zzz", "unknown flag '--zzz'"},
     {"llama\\.cpp|--text|--ranking", "--benchmark_list_tests", "`make peers`"},
+    {"bench load .*--max-", "--benchmark_dry_run", "budget broken"}, /* by a tiny model */
     {"bench (gemm|attention|load|model) (?!.*\\.gguf)", "--benchmark_list_tests", NULL},
     {"bench (gemm|attention|load|model) ", "--benchmark_dry_run", NULL},
     {"bench bench ", "--quick --threads=1 --backends=native", NULL},
@@ -30,7 +31,8 @@ static const char furnish[] =
     "for name in model-q4_k_m q4_k_m q8_0; do ln $3 $name.gguf; done\n"
     "cp \"$checkout/README.md\" mine.txt; cp docs/examples/numpy_f32.py mine.py; touch load.py\n"
     "echo '{\"query\": \"a\", \"documents\": [\"b\", \"c\"]}' >mine.jsonl\n"
-    "printf '#!/bin/sh\\necho listening on\\n' >server; chmod +x server; ln server llama-server\n"
+    "printf '#!/bin/sh\\necho listening on; exec sleep 9\\n' >server; chmod +x server; ln server "
+    "llama-server\n"
     "for name in x86 arm; do cp -r \"$checkout/tests/data/stored/dc02cb4\" $name; done\n"
     "cp x86/load.json old.json; cp x86/load.json new.json\n";
 

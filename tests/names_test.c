@@ -71,8 +71,9 @@ static void in_html_and_svg(void **unused)
 {
     (void)unused;
     const char *page = written("report.html");
-    assert_contains(page,
-                    "=1+&quot;q&quot;,'s'|`&gt;ran`$(&gt;ran)&lt;script&gt;[a](b)%n\\x1B[2J\uFFFD");
+    assert_contains(
+        page,
+        "=1+&quot;q&quot;,&apos;s&apos;|`&gt;ran`$(&gt;ran)&lt;script&gt;[a](b)%n\\x1B[2J\uFFFD");
     assert_lacks(page, "<script");
     assert_lacks(page, "\xff");
     for (const char *const *name = (const char *const[]){"int8-vs-f16.svg", "heap-ratio.svg", NULL};
@@ -103,7 +104,7 @@ static void as_the_name_of_a_run(void **unused)
     (void)unused;
     assert_contains(on_terminal(RUN("PATH=/nonexistent", "quantbench", "report", folder, folder,
                                     "-o", scratch_path("both"))),
-                    "2: =1+\"q\"");
+                    "1: =1+\"q\"");
     const char *page = read_file(scratch_path("both/report.html"), NULL);
     assert_contains(page, "<h3>2: =1+&quot;q&quot;");
     assert_lacks(page, "<script");

@@ -182,7 +182,7 @@ static void a_load_serves_both_uses_until_it_loses_its_zero_points(void **state)
 static void the_programs_report_it(void **state)
 {
     (void)state;
-    struct execution run = RUN("quantbench-load", small_model(), "-p", "nbits", "--threads=1",
+    struct execution run = RUN("quantbench-load", "-m", small_model(), "-p", "nbits", "--threads=1",
                                "--benchmark_repetitions=1", "--benchmark_format=json");
     assert_status(run, 0);
     const json_t *row = find_row(parse_json(run.out), "load/native/nbits");

@@ -58,8 +58,7 @@ void lineup_close(struct lineup *lineup)
 {
     FOR_EACH_IN(struct contender *, contender, lineup->contenders) {
         worker_close(&contender->worker);
-        if (contender->profiler.child.process)
-            child_bury(&contender->profiler.child);
+        worker_close(&contender->profiler);
     }
     g_ptr_array_unref(lineup->contenders);
     g_ptr_array_unref(lineup->limits);
