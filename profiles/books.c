@@ -1,7 +1,66 @@
 #include "profiles/books.h"
 
 #include <errno.h>
-#include <time.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "kernels/memory.h"
+
+/* ---- The memory ---- */
+
+/* The file is sparse: the front, and then each pool, has so much of it. */
+static const uint64_t STRIDE = 1 << 30;
+enum { WINDOW_STEP = 64 << 10 };
+
+static const struct {
+    size_t record_bytes, capacity;
+} pools[QB_POOLS] = {
+    [QB_PATHS] = {QB_PATH_BYTES, 1 << QB_PATH_BITS},
+    [QB_STACKS] = {sizeof(struct qb_stack), QB_MAX_STACKS},
+    [QB_SHARES] = {sizeof(struct qb_inherited), 1 << 24},
+    [QB_MAPPINGS] = {sizeof(struct qb_mapping), 1 << 22},
+    [QB_CHUNKS] = {sizeof(struct qb_chunk), 1 << 22},
+};
+
+void *qb_map_unseen(size_t bytes, int flags, int file, uint64_t offset)
+{
+    long start = syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, file, offset);
+    if (start == -1)
+        return NULL;
+    syscall(SYS_madvise, start, bytes, MADV_NOHUGEPAGE); /* so that its share of RSS is known */
+    syscall(SYS_madvise, start, bytes, MADV_DONTDUMP);
+    return (void *)start; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+bool qb_books_map(struct qb_books *books, int file)
+{
+    struct stat status;
+    *books = (struct qb_books){.seat = -1, .label = QB_HEAP_NO_LABEL};
+    if (fstat(file, &status) != 0 || (uint64_t)status.st_size != (1 + QB_POOLS) * STRIDE)
+        return false;
+    bool is_whole = (books->front = qb_map_unseen(sizeof *books->front, MAP_SHARED, file, 0));
+    for (enum qb_pool pool = 0; is_whole && pool < QB_POOLS; pool++) {
+        books->windows[pool] = (struct qb_window){
+            qb_map_unseen(WINDOW_STEP, MAP_SHARED, file, (1 + pool) * STRIDE), WINDOW_STEP};
+        is_whole = books->windows[pool].start;
+    }
+    if (!is_whole)
+        qb_books_unmap(books);
+    return is_whole;
+}
+
+void qb_books_unmap(struct qb_books *books)
+{
+    if (books->front)
+        syscall(SYS_munmap, books->front, sizeof *books->front);
+    for (enum qb_pool pool = 0; pool < QB_POOLS && books->windows[pool].start; pool++)
+        syscall(SYS_munmap, books->windows[pool].start, books->windows[pool].bytes);
+    *books = (struct qb_books){.seat = -1};
+}
 
 void qb_books_init_mutex(pthread_mutex_t *mutex)
 {
@@ -13,53 +72,97 @@ void qb_books_init_mutex(pthread_mutex_t *mutex)
         pthread_mutex_init(mutex, NULL);
 }
 
-void qb_books_init(struct qb_books *books)
+int qb_books_create(struct qb_books *books)
 {
-    qb_books_init_mutex(&books->lock);
-    books->totals.label_at_peak = QB_HEAP_NO_LABEL;
-    books->started = qb_wall_seconds();
-    books->paths_end = 1;
-    books->state = QB_BOOKS_OPEN;
+    int file = memfd_create("quantbench-books", MFD_CLOEXEC);
+    if (file < 0)
+        return -1;
+    if (ftruncate(file, (off_t)((1 + QB_POOLS) * STRIDE)) != 0 || !qb_books_map(books, file)) {
+        close(file);
+        return -1;
+    }
+    struct qb_front *front = books->front;
+    qb_books_init_mutex(&front->marking);
+    qb_books_init_mutex(&front->sweeping);
+    front->totals.label_at_peak = QB_HEAP_NO_LABEL;
+    front->started = qb_wall_seconds();
+    front->state = QB_BOOKS_OPEN;
+    return file;
 }
 
-/* A process that was killed in the middle of an entry leaves at most that one entry half made. */
-static bool took_lock(struct qb_books *books, int result)
+void *qb_record(struct qb_books *books, enum qb_pool pool, uint32_t index)
 {
-    return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&books->lock) == 0);
+    struct qb_window *window = &books->windows[pool];
+    size_t offset = index * pools[pool].record_bytes, end = offset + pools[pool].record_bytes;
+    if (end <= window->bytes)
+        return window->start + offset;
+    size_t bytes = qb_round_up(end + end / 8, WINDOW_STEP);
+    syscall(SYS_munlock, window->start, window->bytes); /* after mlockall(), it would be filled */
+    long start = syscall(SYS_mremap, window->start, window->bytes, bytes, MREMAP_MAYMOVE);
+    if (start != -1) {
+        *window = (struct qb_window){(char *)start, bytes}; /* NOLINT(performance-no-int-to-ptr) */
+        return window->start + offset;
+    }
+    static uint64_t spare[QB_PATH_BYTES / sizeof(uint64_t)];
+    books->front->fault = QB_NO_ROOM;
+    return memset(spare, 0, sizeof spare);
 }
 
-void qb_books_lock(struct qb_books *books)
+uint32_t qb_append(struct qb_books *books, enum qb_pool pool)
 {
-    took_lock(books, pthread_mutex_lock(&books->lock));
+    _Atomic uint32_t *last = &books->front->pools[pool].last;
+    for (uint32_t seen = *last; seen + 1 < pools[pool].capacity;)
+        if (atomic_compare_exchange_weak(last, &seen, seen + 1))
+            return seen + 1;
+    return 0;
 }
 
-bool qb_books_try_lock(struct qb_books *books)
+/* A cursor goes round the pool, which grows only when that meets no free record for a while. */
+uint32_t qb_claim(struct qb_books *books, enum qb_pool pool, uint64_t word)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    return took_lock(books, pthread_mutex_timedlock(&books->lock, &deadline));
-}
-
-void qb_books_unlock(struct qb_books *books)
-{
-    pthread_mutex_unlock(&books->lock);
+    enum { TRIES = 4 };
+    for (unsigned tries = 0;; tries++) {
+        uint32_t last = books->front->pools[pool].last;
+        uint32_t index = last && tries < TRIES ? 1 + books->front->pools[pool].cursor++ % last
+                                               : qb_append(books, pool);
+        _Atomic uint64_t *first = qb_record(books, pool, index);
+        if (!index || atomic_compare_exchange_strong(first, &(uint64_t){0}, word))
+            return index;
+    }
 }
 
 /* ---- Entries ---- */
 
-/* Brings `at_peak` up to date, so that `live` may change. */
-static uint64_t *live_part(const struct qb_books *books, struct qb_holding *held)
+/* One process can take pages out a moment before another, which counted them, has put them in. So a
+ * figure may dip below 0. */
+static uint64_t settled(uint64_t figure)
 {
-    if (held->peak != books->peak)
-        *held = (struct qb_holding){held->live, held->live, books->peak};
-    return &held->live;
+    return (int64_t)figure < 0 ? 0 : figure;
 }
 
-static void mark_timeline(struct qb_books *books)
+/* Returns whether it rose. */
+static bool raise_to(uint64_t *most, uint64_t value)
 {
-    qb_timeline_add(&books->timeline, (struct qb_point){qb_wall_seconds() - books->started,
-                                                        books->totals.requested.live});
+    for (uint64_t seen = *most; seen < settled(value);)
+        if (__atomic_compare_exchange_n(most, &seen, value, true, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_SEQ_CST))
+            return true;
+    return false;
+}
+
+static void change_stack(const struct qb_front *front, struct qb_stack *stack, uint64_t change)
+{
+    if (stack->peak != front->peak) {
+        stack->at_peak = settled(stack->live);
+        stack->peak = front->peak;
+    }
+    qb_add(&stack->live, change);
+}
+
+static void change_explained(struct qb_front *front, uint64_t change)
+{
+    if (change)
+        raise_to(&front->totals.most_anonymous, qb_add(&front->explained, change));
 }
 
 static bool would_peak(const struct qb_heap_bytes *bytes, uint64_t more)
@@ -67,150 +170,107 @@ static bool would_peak(const struct qb_heap_bytes *bytes, uint64_t more)
     return bytes->live + more > bytes->peak;
 }
 
-static void grow(struct qb_heap_bytes *bytes, uint64_t more)
+/* Returns whether that is a new peak. */
+static bool grow(struct qb_heap_bytes *bytes, uint64_t more, uint64_t fresh)
 {
-    if (would_peak(bytes, more))
-        bytes->peak = bytes->live + more;
-    bytes->allocated += more;
-    bytes->live += more;
+    qb_add(&bytes->allocated, fresh);
+    return raise_to(&bytes->peak, qb_add(&bytes->live, more));
 }
 
-static void shrink(struct qb_heap_profile *totals, struct qb_amount amount)
+void qb_books_add(struct qb_books *books, uint32_t stack, struct qb_amount amount,
+                  struct qb_amount fresh)
 {
-    totals->requested.live = qb_excess(totals->requested.live, amount.requested);
-    totals->size_class.live = qb_excess(totals->size_class.live, amount.size_class);
-    totals->blocks.live = qb_excess(totals->blocks.live, amount.blocks);
-}
-
-void qb_books_add(struct qb_books *books, uint32_t stack, struct qb_amount amount, size_t label)
-{
-    struct qb_heap_profile *totals = &books->totals;
-    struct qb_stack *site = &books->stacks[stack];
-    struct qb_account *account = &books->accounts[site->process];
+    struct qb_front *front = books->front;
+    struct qb_heap_profile *totals = &front->totals;
     /* A dead process's heap must be no part of a peak. */
-    if (books->last_account > 1 && (would_peak(&totals->requested, amount.requested) ||
-                                    would_peak(&totals->size_class, amount.size_class) ||
-                                    would_peak(&totals->blocks, amount.blocks)))
+    if (front->seat_count > 1 && (would_peak(&totals->requested, amount.requested) ||
+                                  would_peak(&totals->size_class, amount.size_class) ||
+                                  would_peak(&totals->blocks, amount.blocks)))
         qb_books_sweep(books);
 
-    site->allocated += amount.requested;
-    *live_part(books, &site->held) += amount.requested;
-    *live_part(books, &account->held) += amount.requested;
-    account->size_class += amount.size_class;
-    account->blocks += amount.blocks;
-    if (would_peak(&totals->requested, amount.requested)) {
-        books->peak++;
-        totals->label_at_peak = label;
+    struct qb_stack *site = qb_record(books, QB_STACKS, stack);
+    qb_add(&site->allocated, fresh.requested);
+    change_stack(front, site, amount.requested);
+    if (grow(&totals->requested, amount.requested, fresh.requested)) {
+        qb_add(&front->peak, 1);
+        totals->label_at_peak = books->label;
     }
-    grow(&totals->requested, amount.requested);
-    grow(&totals->size_class, amount.size_class);
-    grow(&totals->blocks, amount.blocks);
-    mark_timeline(books);
+    grow(&totals->size_class, amount.size_class, fresh.size_class);
+    grow(&totals->blocks, amount.blocks, fresh.blocks);
+    change_explained(front, amount.requested - amount.blocks);
+    qb_books_mark_timeline(books);
 }
 
 void qb_books_remove(struct qb_books *books, uint32_t stack, struct qb_amount amount)
 {
-    struct qb_stack *site = &books->stacks[stack];
-    struct qb_account *account = &books->accounts[site->process];
-    *live_part(books, &site->held) -= amount.requested;
-    *live_part(books, &account->held) -= amount.requested;
-    account->size_class -= amount.size_class;
-    account->blocks -= amount.blocks;
-    shrink(&books->totals, amount);
-    mark_timeline(books);
+    struct qb_front *front = books->front;
+    change_stack(front, qb_record(books, QB_STACKS, stack), -amount.requested);
+    qb_add(&front->totals.requested.live, -amount.requested);
+    qb_add(&front->totals.size_class.live, -amount.size_class);
+    qb_add(&front->totals.blocks.live, -amount.blocks);
+    change_explained(front, amount.blocks - amount.requested);
 }
 
-void qb_books_explain(struct qb_books *books, struct qb_account *account, uint64_t anonymous)
+struct qb_amount qb_pages(uint64_t count)
 {
-    books->anonymous += anonymous - account->anonymous;
-    account->anonymous = anonymous;
-    qb_raise_to(&books->totals.most_anonymous, books->anonymous);
+    uint64_t bytes = count * (uint64_t)getpagesize();
+    return (struct qb_amount){bytes, bytes, 0};
 }
 
-/* ---- Processes that have ended ---- */
-
-static bool has_ended(struct qb_account *account)
+void qb_books_add_pages(struct qb_books *books, uint32_t stack, uint64_t pages)
 {
-    int result = pthread_mutex_trylock(&account->alive);
-    if (result != EBUSY)
-        pthread_mutex_unlock(&account->alive);
-    return result == EOWNERDEAD || result == ENOTRECOVERABLE;
+    qb_books_add(books, stack, qb_pages(pages), qb_pages(pages));
 }
 
-void qb_books_sweep(struct qb_books *books)
+/* A change that no plot could show is not worth reading the clock. */
+void qb_books_mark_timeline(struct qb_books *books)
 {
-    for (uint32_t *link = &books->first_living; *link;) {
-        struct qb_account *account = &books->accounts[*link];
-        if (!has_ended(account)) {
-            link = &account->next;
-            continue;
-        }
-        *link = account->next;
-        account->ended = true;
-        account->last_peak = books->peak;
-        shrink(&books->totals,
-               (struct qb_amount){account->held.live, account->size_class, account->blocks});
-        qb_books_explain(books, account, 0);
-        if (books->first_living) /* the timeline ends with what the last one held */
-            mark_timeline(books);
-    }
+    struct qb_front *front = books->front;
+    const uint64_t live = settled(front->totals.requested.live);
+    if ((uint64_t)llabs((int64_t)(live - front->marked)) <= front->totals.requested.peak / 512)
+        return;
+    int result = pthread_mutex_trylock(&front->marking);
+    if (result != 0 && (result != EOWNERDEAD || pthread_mutex_consistent(&front->marking) != 0))
+        return;
+    qb_timeline_add(&front->timeline, (struct qb_point){qb_wall_seconds() - front->started, live});
+    front->marked = live;
+    pthread_mutex_unlock(&front->marking);
+}
+
+void qb_books_explain(struct qb_books *books, struct qb_seat *seat, uint64_t bytes)
+{
+    uint64_t change = bytes - seat->explained;
+    seat->explained = bytes;
+    change_explained(books->front, change);
 }
 
 /* ---- Reading ---- */
 
-uint64_t qb_books_at_peak(const struct qb_books *books, const struct qb_account *account,
-                          const struct qb_holding *held)
+/* The peak's own point may have been left out. */
+static void read_timeline(const struct qb_front *front, struct qb_heap_profile *profile)
 {
-    if (account->ended && account->last_peak != books->peak)
-        return 0;
-    return held->peak == books->peak ? held->at_peak : held->live;
-}
-
-void qb_books_close(struct qb_books *books)
-{
-    books->state = QB_BOOKS_CLOSED;
-    uint64_t most = 0;
-    for (uint32_t i = 1; !books->first_living && i <= books->last_account; i++) {
-        uint64_t held = qb_books_at_peak(books, &books->accounts[i], &books->accounts[i].held);
-        if (held >= most)
-            books->survivor = i;
-        qb_raise_to(&most, held);
-    }
-}
-
-bool qb_books_stays(const struct qb_books *books, const struct qb_account *account)
-{
-    return !account->ended || account == &books->accounts[books->survivor];
-}
-
-static void add_what_stays(struct qb_heap_profile *profile, const struct qb_account *account)
-{
-    profile->requested.live += account->held.live;
-    profile->size_class.live += account->size_class;
-    profile->blocks.live += account->blocks;
-    profile->jemalloc.allocated += account->jemalloc.allocated;
-    profile->jemalloc.active += account->jemalloc.active;
-    profile->jemalloc.resident += account->jemalloc.resident;
-    profile->jemalloc.mapped += account->jemalloc.mapped;
-    profile->jemalloc.retained += account->jemalloc.retained;
-}
-
-bool qb_books_read(const struct qb_books *books, struct qb_heap_profile *profile,
-                   struct qb_error *error)
-{
-    *profile = books->totals;
-    profile->process_count = books->last_account;
     profile->point_count =
-        qb_timeline_points(&books->timeline, qb_wall_seconds() - books->started, profile->points);
+        qb_timeline_points(&front->timeline, qb_wall_seconds() - front->started, profile->points);
+    struct qb_point *highest = profile->points;
+    for (struct qb_point *point = highest; point < profile->points + profile->point_count; point++)
+        highest = point->bytes > highest->bytes ? point : highest;
+    highest->bytes = profile->requested.peak;
+}
 
-    profile->requested.live = profile->size_class.live = profile->blocks.live = 0;
-    for (uint32_t i = 1; i <= books->last_account; i++) {
-        const struct qb_account *account = &books->accounts[i];
-        if (qb_books_stays(books, account))
-            add_what_stays(profile, account);
-        qb_raise_to(&profile->own_bytes, account->own_bytes);
-    }
-    return !books->lost_track ||
-           qb_fail(error, "the profiler ran out of memory, or beyond its limit of %d processes",
-                   QB_MAX_PROCESSES - 1);
+bool qb_books_read(struct qb_books *books, struct qb_heap_profile *profile, struct qb_error *error)
+{
+    static const char *const faults[] = {
+        [QB_NO_ROOM] = "the profiler ran out of memory, or reached its limit on processes",
+        [QB_SANITIZER] = "the program was built with a sanitizer, which has a heap of its own",
+        [QB_SUSPENDED] = "a signal suspended one of the program's threads inside the profiler, so "
+                         "the others went on without it"};
+    qb_books_sweep(books);
+    qb_look_at_others(books);
+    *profile = books->front->totals;
+    profile->thread_count = qb_min(profile->thread_count, QB_HEAP_MAX_THREADS);
+    profile->requested.live = settled(profile->requested.live);
+    profile->size_class.live = settled(profile->size_class.live);
+    profile->blocks.live = settled(profile->blocks.live);
+    read_timeline(books->front, profile);
+    return !books->front->fault || qb_fail(error, "%s", faults[books->front->fault]);
 }

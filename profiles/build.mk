@@ -2,8 +2,8 @@ $(call archive,profiles): $(call objects,$(wildcard profiles/*.c))
 
 # The profiler is preloaded into programs that know nothing of a sanitizer, so it is built without.
 PROFILER := $(BUILD)/lib/quantbench/profiler/heap.so
-PROFILER_SOURCES := $(wildcard profiles/preload/*.c) profiles/books.c profiles/process.c \
-                    profiles/timeline.c kernels/error.c
+PROFILER_SOURCES := $(wildcard profiles/preload/*.c) kernels/error.c \
+                    $(addprefix profiles/,books.c holders.c touched.c process.c timeline.c)
 
 $(BUILD)/obj/preload/%.o $(PROFILER): SANITIZERS :=
 # An exception from operator new passes through it, and its threads' state must need no malloc().
@@ -17,4 +17,4 @@ $(PROFILER): $(PROFILER_SOURCES:%.c=$(BUILD)/obj/preload/%.o)
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-soname,$(@F) $^ \
-	    -Wl,--no-as-needed -ljemalloc -lgcc_s -lunwind -Wl,--as-needed -ldl -pthread -o $@
+	    -Wl,--no-as-needed -lgcc_s -lunwind -Wl,--as-needed -ldl -pthread -o $@

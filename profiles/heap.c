@@ -20,7 +20,7 @@
 #pragma weak mallctl
 
 static const struct qb_profiler *profiler;
-static struct qb_books *books;
+static struct qb_books books;
 
 char *qb_heap_preload(const char *library, struct qb_error *error)
 {
@@ -46,35 +46,36 @@ char *qb_heap_preload(const char *library, struct qb_error *error)
     return NULL;
 }
 
-void qb_heap_apply_preload(char *entry)
-{
-    putenv(entry);
-    /* Or else TBB, and so OpenVINO, opens a library with RTLD_DEEPBIND, which gives blocks of the
-     * preloaded malloc() to the C library's free(). */
-    setenv("TBB_ENABLE_SANITIZERS", "1", false);
-}
-
 bool qb_heap_is_possible(void)
 {
     return mallctl != NULL;
 }
 
+static bool open_books(void)
+{
+    qb_books_unmap(&books);
+    int file = qb_books_create(&books);
+    bool has_joined = file >= 0 && profiler->join(file);
+    close(file);
+    if (!has_joined)
+        qb_books_unmap(&books);
+    return has_joined;
+}
+
 bool qb_heap_start(struct qb_error *error)
 {
-    if (!qb_heap_is_possible())
-        return qb_fail(error, "this build has no jemalloc, as under a sanitizer");
     profiler = dlsym(RTLD_DEFAULT, "qb_profiler");
+    if (!profiler && !qb_heap_is_possible())
+        return qb_fail(error, "this build has no profiler, as under a sanitizer");
     if (!profiler)
         return qb_fail(error, "the profiler was not loaded into the process");
-    books = profiler->start();
-    if (!books)
+    if (!open_books())
         return qb_fail(error, "the profiler has no memory, or is profiling this whole program");
 
-    uint64_t before = books->totals.allocations;
     void *(*volatile opaque_malloc)(size_t) = malloc; /* which may then change the books */
     free(opaque_malloc(1));
-    if (books->totals.allocations > before)
-        return profiler->start() != NULL;
+    if (books.front->totals.allocations > 0)
+        return open_books() || qb_fail(error, "the profiler has no memory");
     qb_heap_stop();
     return qb_fail(error, "malloc() bypasses the profiler, as under valgrind");
 }
@@ -85,26 +86,37 @@ void qb_heap_label(size_t label)
         profiler->label(label);
 }
 
+static uint64_t statistic(const char *name)
+{
+    size_t value = 0, size = sizeof value;
+    if (mallctl)
+        mallctl(name, &value, &size, NULL, 0);
+    return value;
+}
+
+static bool is_running(void)
+{
+    return books.front && books.front->state != QB_BOOKS_CLOSED;
+}
+
 bool qb_heap_read(struct qb_heap_profile *profile, struct qb_error *error)
 {
-    if (!books || books->state == QB_BOOKS_CLOSED)
+    if (!is_running())
         return qb_fail(error, "no heap profile is running");
-    profiler->audit();
-    qb_books_lock(books);
-    qb_books_sweep(books);
-    bool complete = qb_books_read(books, profile, error);
-    qb_books_unlock(books);
+    profiler->settle();
+    bool complete = qb_books_read(&books, profile, error);
+    uint64_t epoch = 1;
+    profile->has_jemalloc = mallctl && mallctl("epoch", NULL, NULL, &epoch, sizeof epoch) == 0;
+    profile->jemalloc = (struct qb_jemalloc_stats){
+        statistic("stats.allocated"), statistic("stats.active"), statistic("stats.resident"),
+        statistic("stats.mapped"), statistic("stats.retained")};
     return complete;
 }
 
 static void change_state(enum qb_books_state state)
 {
-    if (!books)
-        return;
-    qb_books_lock(books);
-    if (books->state != QB_BOOKS_CLOSED)
-        books->state = state;
-    qb_books_unlock(books);
+    if (is_running())
+        books.front->state = state;
 }
 
 void qb_heap_follow_only_frees(void)
@@ -120,8 +132,8 @@ void qb_heap_stop(void)
 void qb_heap_find_sites(struct qb_call_sites *sites)
 {
     sites->count = 0;
-    if (books)
-        qb_find_sites(books, sites);
+    if (books.front)
+        qb_find_sites(&books, sites);
 }
 
 void qb_heap_purge(void)
@@ -160,19 +172,10 @@ static double mebibytes(uint64_t bytes)
 
 static bool agrees_with_jemalloc(const struct qb_heap_profile *profile, struct qb_error *error)
 {
-    for (size_t i = 0; i < profile->thread_count; i++) {
-        const struct qb_heap_thread *thread = &profile->threads[i];
-        if (thread->jemalloc.allocated != thread->size_class.allocated)
-            return qb_fail(error,
-                           "the profile and jemalloc disagree: thread %zu allocated %ju bytes by "
-                           "one and %ju by the other, so something calls jemalloc directly",
-                           i, (uintmax_t)thread->size_class.allocated,
-                           (uintmax_t)thread->jemalloc.allocated);
-    }
     return !profile->disagreement ||
            qb_fail(error,
-                   "the profile and jemalloc disagree by %.1f MiB of live heap, so something calls "
-                   "jemalloc directly",
+                   "the profile and jemalloc disagree by %.1f MiB, so something calls jemalloc "
+                   "past the profiler",
                    mebibytes(profile->disagreement));
 }
 
@@ -188,12 +191,15 @@ static bool explains_rss(const struct qb_heap_profile *profile, const struct qb_
     /* One touched byte can cost a huge page, in each thread's stack and at the ends of its heap. */
     uint64_t rounding = (4 + 2 * profile->thread_count) * QB_HUGE_PAGE;
     uint64_t explained = profile->most_anonymous + (rss->huge < rounding ? rss->huge : rounding);
+    const char *cause = profile->has_own_malloc ? "The program has a malloc() of its own, as when "
+                                                  "a sanitizer or an allocator is linked in"
+                                                : "The rest came from static arrays, stacks, raw "
+                                                  "system calls, or a process without the profiler";
     return anonymous <= explained + explained / 50 ||
            qb_fail(error,
                    "the heap and RSS disagree: %.1f MiB of anonymous memory was resident, but the "
-                   "heap peaked at %.1f MiB. The rest came from static arrays, raw system calls, "
-                   "mprotect(), written copies of pages, or a process without the profiler",
-                   mebibytes(anonymous), mebibytes(profile->requested.peak));
+                   "heap peaked at %.1f MiB. %s",
+                   mebibytes(anonymous), mebibytes(profile->requested.peak), cause);
 }
 
 bool qb_heap_check(const struct qb_heap_profile *profile, const struct qb_rss *rss,

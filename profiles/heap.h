@@ -1,10 +1,10 @@
-/* An exact heap profile: every block and every anonymous mapping of every thread and library, in a
- * process and in those that it starts.
+/* An exact heap profile: every block, and every touched page of mapped memory, of every thread and
+ * library, in a process and in those that it starts. What they share counts once.
  *
  * The counting is done by a library, profiles/preload/, which stands in for malloc() and passes
- * each call on to jemalloc. It is present only in a process that was started with it preloaded, so
- * it costs a timed process nothing. Such a process can profile a part of itself with the functions
- * below, and profiles/program.h profiles another program from outside. */
+ * each call on to the process's own allocator. It is present only in a process that was started
+ * with it preloaded, so it costs a timed process nothing. Such a process can profile a part of
+ * itself with the functions below, and profiles/program.h profiles another program from outside. */
 #ifndef QB_PROFILES_HEAP_H
 #define QB_PROFILES_HEAP_H
 
@@ -31,8 +31,8 @@ struct qb_heap_thread {
     unsigned process;          /* counting from 0, as for `process_count` */
     uint64_t allocated, freed; /* requested bytes, mappings included */
     uint64_t allocations;
-    /* Blocks in jemalloc's size classes, by our count and by jemalloc's counters. As in those, a
-     * block that is resized counts as freed and allocated anew. */
+    /* Blocks in the allocator's size classes, by our count and by jemalloc's counters, if any. As
+     * in those, a block that is resized counts as freed and allocated anew. */
     struct qb_heap_turnover {
         uint64_t allocated, freed;
     } size_class, jemalloc;
@@ -45,7 +45,7 @@ struct qb_jemalloc_stats {
 
 struct qb_heap_profile {
     struct qb_heap_bytes requested;  /* what callers asked for */
-    struct qb_heap_bytes size_class; /* what jemalloc rounded that up to; whole pages if mapped */
+    struct qb_heap_bytes size_class; /* what the allocator rounded that up to */
     struct qb_heap_bytes blocks;     /* the part of `requested` that came from the malloc family */
     uint64_t allocations, frees;
     size_t label_at_peak;
@@ -55,14 +55,15 @@ struct qb_heap_profile {
     size_t point_count; /* live requested bytes over time */
     struct qb_point points[QB_TIMELINE_POINTS];
 
+    bool has_jemalloc; /* only a process that profiles itself has its statistics */
     struct qb_jemalloc_stats jemalloc;
-    /* The furthest that `stats.allocated` ever was from our count, or 0 if they always agreed. */
-    uint64_t disagreement;
+    uint64_t disagreement; /* what jemalloc counted for the threads, and the profile did not */
 
     /* What the profile can account for in RSS. */
-    uint64_t most_anonymous; /* the heap, jemalloc's spare pages, stacks and libraries' data */
+    uint64_t most_anonymous; /* the heap, the allocator's spare pages, stacks and libraries' data */
     uint64_t most_files;     /* programs, libraries and files that were mapped */
     uint64_t own_bytes;      /* the profiler's tables, in the process where they were largest */
+    bool has_own_malloc;     /* in some process, of whose heap only the mappings can be seen */
 };
 
 /* A place in the code that allocates. Wrappers such as `operator new` are passed over. */
@@ -82,8 +83,6 @@ struct qb_call_sites {
 /* The entry "LD_PRELOAD=..." that gives a child the profiler at the path `library`. The caller
  * frees it. NULL if there is no such file. */
 char *qb_heap_preload(const char *library, struct qb_error *error);
-/* Puts that entry into the environment, in a process that is about to execute a program. */
-void qb_heap_apply_preload(char *entry);
 
 /* False in a build with a sanitizer, whose own allocator leaves no room for the profiler. */
 bool qb_heap_is_possible(void);

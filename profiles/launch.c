@@ -35,6 +35,15 @@ static int execute(char *const *words)
     }
 }
 
+/* Or else a program that was built with AddressSanitizer would refuse to start. */
+static void allow_preload_before_sanitizer(void)
+{
+    const char *given = getenv("ASAN_OPTIONS");
+    char *options;
+    if (asprintf(&options, "ASAN_OPTIONS=%s:verify_asan_link_order=0", given ? given : "") >= 0)
+        putenv(options);
+}
+
 static void prepare_child(const struct qb_program *program, int books, const int outputs[2],
                           const sigset_t *mask)
 {
@@ -44,6 +53,7 @@ static void prepare_child(const struct qb_program *program, int books, const int
     setenv(QB_BOOKS_VARIABLE, path, true);
     if (program->until) /* Python buffers for itself, out of the profiler's reach */
         setenv("PYTHONUNBUFFERED", "1", false);
+    allow_preload_before_sanitizer();
     for (int i = 0; i < 2; i++)
         if (outputs[i] >= 0)
             dup2(outputs[i], STDOUT_FILENO + i);
@@ -79,7 +89,7 @@ pid_t qb_launch(const struct qb_program *program, int books, const int outputs[2
     /* After vfork(), the kernel would count our own RSS into the program's peak. */
     pid_t child = pipe2(news, O_CLOEXEC) == 0 ? fork() : -1;
     if (child == 0) {
-        qb_heap_apply_preload(preload);
+        putenv(preload);
         prepare_child(program, books, outputs, mask);
         struct qb_rss rss;
         qb_rss_glance("/proc/self", &rss);

@@ -92,10 +92,10 @@ bool qb_rss_reset_peak(void)
     return reset;
 }
 
-/* The clock that pthread_getcpuclockid() would give, for a thread known only by its id. */
-static clockid_t thread_clock(int id)
+/* From the clock that pthread_getcpuclockid() would give. */
+double qb_cpu_seconds_of_thread(int id)
 {
-    return (clockid_t)(~(unsigned)id << 3 | 6);
+    return seconds_of((clockid_t)(~(unsigned)id << 3 | 6));
 }
 
 /* The second field is a name in brackets, which may hold anything. */
@@ -115,7 +115,7 @@ static bool read_thread_usage(int process, int id, struct qb_thread_usage *usage
     if (!qb_read_proc(directory, "stat", line, sizeof line))
         return false;
     uint64_t ticks = qb_stat_field(line, USER_TICKS) + qb_stat_field(line, SYSTEM_TICKS);
-    double seconds = process == getpid() ? seconds_of(thread_clock(id))
+    double seconds = process == getpid() ? qb_cpu_seconds_of_thread(id)
                                          : (double)ticks / (double)sysconf(_SC_CLK_TCK);
     *usage = (struct qb_thread_usage){id, seconds, qb_stat_field(line, MINOR_FAULTS),
                                       qb_stat_field(line, MAJOR_FAULTS)};

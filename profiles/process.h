@@ -9,6 +9,7 @@
 double qb_wall_seconds(void);
 double qb_cpu_seconds(void); /* of all threads */
 double qb_thread_cpu_seconds(void);
+double qb_cpu_seconds_of_thread(int id); /* one of this process, as gettid() names it */
 
 /* How much more `a` is than `b`, if it is. */
 static inline uint64_t qb_excess(uint64_t a, uint64_t b)

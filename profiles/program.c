@@ -7,10 +7,10 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,13 +31,13 @@ struct watch {
     const struct qb_program *program;
     struct qb_program_profile *profile;
     void (*note)(const char *format, ...);
-    struct qb_books *books;
+    struct qb_books books;
     int books_file, signals;
     struct qb_relay relays[2];
     struct qb_family family;
     pid_t command; /* 0 once it has ended */
     bool anyone_left, is_profiling;
-    double started, command_ended, next_glance, read_at, reading_seconds;
+    double started, deadline, command_ended, next_glance, next_look, read_at, reading_seconds;
     uint64_t lowest_glance; /* since the last reading */
     uint64_t kernel_peak;   /* the highest of any one process, the profiler's tables included */
     uint64_t inherited;     /* see qb_launch() */
@@ -47,16 +47,11 @@ struct watch {
 
 /* ---- Readings ---- */
 
-/* Also lets the timeline show the end of a process at once. */
-static uint64_t profilers_own_bytes(struct qb_books *books)
+static uint64_t profilers_own_bytes(const struct qb_front *front)
 {
     uint64_t bytes = 0;
-    if (!qb_books_try_lock(books))
-        return 0;
-    qb_books_sweep(books);
-    for (uint32_t i = books->first_living; i; i = books->accounts[i].next)
-        bytes += books->accounts[i].own_bytes;
-    qb_books_unlock(books);
+    for (unsigned i = 0; i < front->seat_count; i++)
+        bytes += front->seats[i].own_bytes;
     return bytes;
 }
 
@@ -88,7 +83,7 @@ static void record(struct watch *watch, struct qb_rss rss, bool is_last)
 {
     struct qb_program_profile *profile = watch->profile;
     qb_raise_to(&watch->kernel_peak, rss.peak);
-    rss.anonymous = qb_excess(rss.anonymous, profilers_own_bytes(watch->books));
+    rss.anonymous = qb_excess(rss.anonymous, profilers_own_bytes(watch->books.front));
 
     if (is_last || resident(&rss) >= profile->most.peak)
         profile->last = rss;
@@ -124,6 +119,7 @@ static void take_glance(struct watch *watch)
 {
     double before = qb_cpu_seconds();
     struct qb_rss rss;
+    qb_books_sweep(&watch->books);
     qb_family_update(&watch->family);
     size_t processes = qb_family_glance(&watch->family, &rss);
     if (processes == 1)
@@ -142,18 +138,20 @@ static void take_glance(struct watch *watch)
     }
 }
 
+/* For the timeline, and for a process that is killed before it counts its pages itself. */
+static void look_at_mappings(struct watch *watch)
+{
+    double before = qb_cpu_seconds();
+    qb_look_at_others(&watch->books);
+    watch->next_look = qb_wall_seconds() + USUAL_PAUSE * (qb_cpu_seconds() - before);
+}
+
 static void end_profile(struct watch *watch, enum qb_program_end end)
 {
     struct qb_program_profile *profile = watch->profile;
-    struct qb_books *books = watch->books;
-    bool locked = qb_books_try_lock(books);
-    if (locked)
-        qb_books_sweep(books);
-    qb_books_close(books);
-    profile->has_heap = qb_books_read(books, &profile->heap, &profile->heap_fault);
-    if (locked)
-        qb_books_unlock(books);
-    if (profile->heap.process_count == 0)
+    profile->has_heap = qb_books_read(&watch->books, &profile->heap, &profile->heap_fault);
+    watch->books.front->state = QB_BOOKS_CLOSED;
+    if (profile->has_heap && profile->heap.process_count == 0)
         profile->has_heap = qb_fail(
             &profile->heap_fault, "the profiler was not loaded, as happens with a program that is "
                                   "linked statically (most Go programs are) or is setuid");
@@ -163,6 +161,7 @@ static void end_profile(struct watch *watch, enum qb_program_end end)
     qb_raise_to(&profile->most.peak, qb_excess(watch->kernel_peak, profile->heap.own_bytes));
     profile->point_count =
         qb_timeline_points(&watch->timeline, qb_wall_seconds() - watch->started, profile->points);
+    profile->heap.most_anonymous += profile->thread_count * watch->books.front->locked_stack_bytes;
     if (profile->has_heap)
         qb_heap_check(&profile->heap, &profile->most, &profile->heap_fault);
     if (!profile->most.peak) /* it was small, and gone before the first glance */
@@ -214,19 +213,31 @@ static void take_signal(struct watch *watch)
         kill(watch->command, number); /* a terminal's keys reach the program by themselves */
 }
 
+static bool is_held_up(const struct watch *watch)
+{
+    return qb_relay_is_held_up(&watch->relays[0]) || qb_relay_is_held_up(&watch->relays[1]);
+}
+
+static void pass_on(struct watch *watch, struct qb_relay *relay)
+{
+    watch->books.front->watcher = QB_READING;
+    if (qb_relay_pass_on(relay, watch->is_profiling ? watch->program->until : NULL))
+        end_profile(watch, QB_MATCHED);
+    watch->books.front->watcher = is_held_up(watch) ? QB_NOT_WATCHING : QB_WATCHING;
+}
+
 /* Returns whether anything happened before the deadline. */
 static bool await_event(struct watch *watch, double deadline)
 {
-    struct pollfd sources[] = {{.fd = watch->relays[0].from, .events = POLLIN},
-                               {.fd = watch->relays[1].from, .events = POLLIN},
+    struct pollfd sources[] = {qb_relay_awaits(&watch->relays[0]),
+                               qb_relay_awaits(&watch->relays[1]),
                                {.fd = watch->signals, .events = POLLIN}};
     double seconds = fmax(0, deadline - qb_wall_seconds());
     if (poll(sources, QB_COUNT(sources), (int)ceil(1000 * seconds)) <= 0)
         return false;
     for (size_t i = 0; i < QB_COUNT(watch->relays); i++)
-        if (sources[i].revents &&
-            qb_relay_pass_on(&watch->relays[i], watch->is_profiling ? watch->program->until : NULL))
-            end_profile(watch, QB_MATCHED);
+        if (sources[i].revents)
+            pass_on(watch, &watch->relays[i]);
     if (sources[2].revents)
         take_signal(watch);
     return true;
@@ -238,18 +249,33 @@ static void take_all_events(struct watch *watch)
         continue;
 }
 
+/* Passes on the last output of a program that has ended. A stalled reader is waited for, but not
+ * beyond the timeout, or an interruption. */
+static void finish_output(struct watch *watch)
+{
+    static const double PATIENCE_SECONDS = 0.25;
+    take_all_events(watch);
+    while (is_held_up(watch)) {
+        if (!await_event(watch, qb_wall_seconds() + PATIENCE_SECONDS) &&
+            (watch->profile->interruption || qb_wall_seconds() >= watch->deadline))
+            return;
+        take_all_events(watch);
+    }
+}
+
 /* ---- The run ---- */
 
 static void follow(struct watch *watch)
 {
-    double timeout = watch->program->timeout;
-    double deadline = timeout > 0 ? watch->started + timeout : INFINITY;
+    const double deadline = watch->deadline;
     for (bool has_noted = false; watch->is_profiling && watch->anyone_left;) {
         double now = qb_wall_seconds();
         if (now >= deadline) {
             end_profile(watch, QB_TIMED_OUT);
             return;
         }
+        if (now >= watch->next_glance && now >= watch->next_look)
+            look_at_mappings(watch);
         if (now >= watch->next_glance)
             take_glance(watch);
         if (!watch->command && watch->profile->status != 0)
@@ -261,7 +287,7 @@ static void follow(struct watch *watch)
         await_event(watch, fmin(watch->next_glance, deadline));
     }
     if (!watch->anyone_left)
-        take_all_events(watch);
+        finish_output(watch);
     if (watch->is_profiling)
         end_profile(watch, QB_EXITED);
 }
@@ -281,21 +307,17 @@ static void end_program(struct watch *watch)
     if (watch->anyone_left)
         watch->note("warning: some of the command's processes could not be ended");
     else
-        take_all_events(watch);
+        finish_output(watch);
 }
 
 static bool open_books(struct watch *watch)
 {
-    watch->books_file = memfd_create("quantbench-books", MFD_CLOEXEC);
-    if (watch->books_file < 0 || ftruncate(watch->books_file, sizeof *watch->books) != 0)
+    watch->books_file = qb_books_create(&watch->books);
+    if (watch->books_file < 0)
         return false;
-    watch->books =
-        mmap(NULL, sizeof *watch->books, PROT_READ | PROT_WRITE, MAP_SHARED, watch->books_file, 0);
-    if (watch->books == MAP_FAILED)
-        return false;
-    qb_books_init(watch->books);
-    watch->books->flush_lines = watch->program->until != NULL;
-    watch->started = watch->books->started;
+    watch->started = watch->books.front->started;
+    watch->deadline =
+        watch->program->timeout > 0 ? watch->started + watch->program->timeout : INFINITY;
     return true;
 }
 
@@ -304,8 +326,11 @@ static bool open_relays(struct watch *watch, int outputs[2])
 {
     for (int i = 0; watch->program->until && i < 2; i++) {
         int ends[2];
-        if (pipe2(ends, O_CLOEXEC) != 0)
+        struct stat status;
+        if (pipe2(ends, O_CLOEXEC) != 0 || fstat(ends[0], &status) != 0)
             return false;
+        watch->books.front->pipes[i] = status.st_ino;
+        watch->books.front->watcher = QB_WATCHING;
         watch->relays[i].from = ends[0];
         watch->relays[i].to = STDOUT_FILENO + i;
         outputs[i] = ends[1];
@@ -335,7 +360,6 @@ bool qb_profile_program(const struct qb_program *program, struct qb_program_prof
     struct watch watch = {.program = program,
                           .profile = profile,
                           .note = note,
-                          .books = MAP_FAILED,
                           .books_file = -1,
                           .relays = {{.from = -1}, {.from = -1}},
                           .command = -1};
@@ -355,14 +379,13 @@ bool qb_profile_program(const struct qb_program *program, struct qb_program_prof
     if (started) {
         follow(&watch);
         end_program(&watch);
-        qb_find_sites(watch.books, &profile->sites);
+        qb_find_sites(&watch.books, &profile->sites);
     }
     for (size_t i = 0; i < QB_COUNT(watch.relays); i++)
         qb_relay_close(&watch.relays[i]);
     take_all_events(&watch); /* a signal that is left waiting would cost the result */
     qb_family_free(&watch.family);
-    if (watch.books != MAP_FAILED)
-        munmap(watch.books, sizeof *watch.books);
+    qb_books_unmap(&watch.books);
     close(watch.books_file);
     close(watch.signals);
     sigprocmask(SIG_SETMASK, &mask, NULL);

@@ -16,7 +16,11 @@ struct qb_program {
 };
 
 struct qb_program_profile {
-    enum qb_program_end { QB_EXITED, QB_MATCHED, QB_TIMED_OUT } end;
+    enum qb_program_end {
+        QB_EXITED,
+        QB_MATCHED,
+        QB_TIMED_OUT
+    } end;            /* after an exit, nothing is live */
     int status;       /* of the command's own process, as wait() gives it; 0 if we ended it */
     int interruption; /* SIGINT, SIGTERM, SIGHUP or SIGQUIT, if one came meanwhile */
 

@@ -1,31 +1,46 @@
 #include "profiles/relay.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "kernels/memory.h"
 
 void qb_relay_close(struct qb_relay *relay)
 {
     if (relay->from >= 0)
         close(relay->from);
     relay->from = -1;
+    relay->written = relay->arrived;
 }
 
-static bool write_all(int file, const char *bytes, size_t size)
+bool qb_relay_is_held_up(const struct qb_relay *relay)
 {
-    while (size > 0) {
-        ssize_t written = write(file, bytes, size);
-        if (written < 0 && errno != EINTR && errno != EAGAIN)
-            return false;
-        if (written < 0) {
-            poll(&(struct pollfd){.fd = file, .events = POLLOUT}, 1, -1);
-            continue;
-        }
-        bytes += written;
-        size -= (size_t)written;
+    return relay->written < relay->arrived;
+}
+
+struct pollfd qb_relay_awaits(const struct qb_relay *relay)
+{
+    return qb_relay_is_held_up(relay) ? (struct pollfd){.fd = relay->to, .events = POLLOUT}
+                                      : (struct pollfd){.fd = relay->from, .events = POLLIN};
+}
+
+/* The stream is shared with others, so it cannot be made non-blocking. But once poll() says that
+ * there is room, PIPE_BUF bytes fit. */
+static void write_what_fits(struct qb_relay *relay)
+{
+    while (qb_relay_is_held_up(relay) &&
+           poll(&(struct pollfd){.fd = relay->to, .events = POLLOUT}, 1, 0) > 0) {
+        ssize_t written = write(relay->to, relay->bytes + relay->written,
+                                qb_min(relay->arrived - relay->written, PIPE_BUF));
+        if (written >= 0)
+            relay->written += (size_t)written;
+        else if (errno == EINTR || errno == EAGAIN)
+            return;
+        else /* our reader has gone, and the program learns of it as it would without us */
+            qb_relay_close(relay);
     }
-    return true;
 }
 
 static bool line_matches(struct qb_relay *relay, const regex_t *pattern, int flags)
@@ -54,16 +69,19 @@ static bool watch(struct qb_relay *relay, const regex_t *pattern, const char *by
 
 bool qb_relay_pass_on(struct qb_relay *relay, const regex_t *pattern)
 {
-    char bytes[1 << 16];
-    ssize_t got = read(relay->from, bytes, sizeof bytes);
+    if (qb_relay_is_held_up(relay)) {
+        write_what_fits(relay);
+        return false;
+    }
+    ssize_t got = read(relay->from, relay->bytes, sizeof relay->bytes);
     if (got < 0 && errno == EINTR)
         return false;
     if (got <= 0) {
         qb_relay_close(relay);
         return pattern && relay->length > 0 && line_matches(relay, pattern, 0);
     }
-    /* If our reader has gone, the program learns of it as it would without us. */
-    if (!write_all(relay->to, bytes, (size_t)got))
-        qb_relay_close(relay);
-    return pattern && watch(relay, pattern, bytes, (size_t)got);
+    relay->arrived = (size_t)got;
+    relay->written = 0;
+    write_what_fits(relay);
+    return pattern && watch(relay, pattern, relay->bytes, (size_t)got);
 }

@@ -37,7 +37,7 @@ struct candidate {
 };
 
 struct search {
-    const struct qb_books *books;
+    struct qb_books *books;
     struct library {
         uint32_t path;
         struct qb_symbols *symbols;
@@ -67,8 +67,8 @@ static struct qb_symbols *symbols_of(struct search *search, struct qb_frame fram
     if (!more)
         return NULL;
     search->libraries = more;
-    more[search->library_count] =
-        (struct library){frame.path, qb_symbols_open(search->books->paths + frame.path)};
+    more[search->library_count] = (struct library){
+        frame.path, qb_symbols_open(qb_record(search->books, QB_PATHS, frame.path))};
     return more[search->library_count++].symbols;
 }
 
@@ -94,11 +94,10 @@ static uint32_t first_own_frame(struct search *search, const struct qb_stack *st
 
 static struct candidate candidate_of(struct search *search, const struct qb_stack *stack)
 {
-    const struct qb_account *account = &search->books->accounts[stack->process];
     struct candidate candidate = {
         .allocated = stack->allocated,
-        .at_peak = qb_books_at_peak(search->books, account, &stack->held),
-        .live = qb_books_stays(search->books, account) ? stack->held.live : 0,
+        .at_peak = stack->peak == search->books->front->peak ? stack->at_peak : stack->live,
+        .live = stack->live,
         .allocations = stack->allocations,
     };
     if (stack->depth == 0)
@@ -165,7 +164,7 @@ static void describe(struct search *search, const struct candidate *candidate,
 
     *site = (struct qb_call_site){0};
     snprintf(site->library, sizeof site->library, "%s",
-             basename(search->books->paths + frame.path));
+             basename((char *)qb_record(search->books, QB_PATHS, frame.path)));
     snprintf(site->function, sizeof site->function, "%s",
              count ? lines[own].function : function_of(search, frame));
     snprintf(site->caller, sizeof site->caller, "%s",
@@ -230,17 +229,20 @@ static size_t choose(void *items, size_t count, size_t size, size_t each,
     return chosen;
 }
 
-void qb_find_sites(const struct qb_books *books, struct qb_call_sites *sites)
+void qb_find_sites(struct qb_books *books, struct qb_call_sites *sites)
 {
     struct search search = {.books = books};
-    struct candidate *candidates = calloc(books->last_stack + 1, sizeof *candidates);
+    const uint32_t last = books->front->pools[QB_STACKS].last;
+    struct candidate *candidates = calloc(last + 1, sizeof *candidates);
     sites->count = 0;
     if (!candidates)
         return;
     size_t count = 0;
-    for (uint32_t i = 1; i <= books->last_stack; i++)
-        if (books->stacks[i].allocated > 0)
-            candidates[count++] = candidate_of(&search, &books->stacks[i]);
+    for (uint32_t i = 1; i <= last; i++) {
+        const struct qb_stack *stack = qb_record(books, QB_STACKS, i);
+        if (stack->allocated > 0 || stack->live > 0 || stack->at_peak > 0)
+            candidates[count++] = candidate_of(&search, stack);
+    }
     count = merge_frames(candidates, count);
     count = choose(candidates, count, sizeof *candidates, LOOKED_UP, larger_candidate);
 

@@ -5,6 +5,6 @@
 #include "profiles/books.h"
 
 /* The books must be taking no new blocks. Finds no site if there is no memory for the search. */
-void qb_find_sites(const struct qb_books *books, struct qb_call_sites *sites);
+void qb_find_sites(struct qb_books *books, struct qb_call_sites *sites);
 
 #endif

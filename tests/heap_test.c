@@ -77,10 +77,11 @@ static void an_older_block_hides_nothing_and_a_leak_stays(void **state)
     free(older);
     leak = used(realloc(NULL, 1000));
     leak = used(realloc(leak, 1010)); /* in place */
-    leak = used(realloc(leak, 5000)); /* moved, so both are live for a moment */
+    leak = used(realloc(leak, 5000)); /* moved, but still one block */
     stop();
     free(leak);
-    assert_int_equal(profile.requested.peak, 6010);
+    assert_int_equal(profile.requested.peak, 5000);
+    assert_int_equal(profile.requested.allocated, 5000);
     assert_int_equal(profile.requested.live, 5000);
 }
 
@@ -208,25 +209,16 @@ static void jemallocs_own_functions_are_counted(void **state)
                 profile.jemalloc.mapped >= profile.jemalloc.active);
 }
 
-static void *allocate_directly(void *jemalloc)
-{
-    void *(*direct)(size_t) = dlsym(jemalloc, "malloc");
-    return direct(32 * MIB);
-}
-
-/* The thread never comes by the profiler, so only `stats.allocated` can tell. */
+/* Asked for by name, only this obsolete function of jemalloc's goes past the profiler. */
 static void a_block_that_bypasses_the_profiler_is_noticed(void **state)
 {
     (void)state;
-    pthread_t thread;
-    void *block = NULL;
+    void *(*direct)(size_t) = dlsym(dlopen("libjemalloc.so.2", RTLD_NOW | RTLD_NOLOAD), "valloc");
     start();
-    pthread_create(&thread, NULL, allocate_directly,
-                   dlopen("libjemalloc.so.2", RTLD_NOW | RTLD_NOLOAD));
-    pthread_join(thread, &block);
+    free(used(malloc(1)));
+    free(direct(32 * MIB));
     assert_true(qb_heap_read(&profile, &error));
     qb_heap_stop();
-    free(block);
     assert_false(qb_heap_check(&profile, NULL, &error));
     assert_contains(error.message, "disagree by 32.");
 }
@@ -240,7 +232,7 @@ static void anonymous_mappings_count_and_may_be_trimmed(void **state)
 {
     (void)state;
     start();
-    char *mapping = map_anonymous(8 * MIB);
+    char *mapping = used(memset(map_anonymous(8 * MIB), 1, 8 * MIB));
     munmap(mapping + MIB, 2 * MIB);
     munmap(mapping + 7 * MIB, MIB);
     stop();

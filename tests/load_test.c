@@ -135,14 +135,12 @@ static void the_copy_baselines_two_mistakes_are_two_sites(void **state)
     assert_true(number_at(json_object_get(row, "jemalloc"), "allocated") >= floor);
 }
 
-static void the_figures_need_no_hooks_and_hold_on_huge_pages(void **state)
+static void the_figures_hold_on_huge_pages(void **state)
 {
     (void)state;
     if (!qb_heap_is_possible())
         skip();
-    const char *const settings[] = {
-        "MALLOC_CONF=thp:never", "MALLOC_CONF=thp:always",
-        format_text("LD_PRELOAD=%s", build_path("tests/without_hooks.so"))};
+    const char *const settings[] = {"MALLOC_CONF=thp:never", "MALLOC_CONF=thp:always"};
     double allocated[QB_COUNT(settings)];
     for (size_t i = 0; i < QB_COUNT(settings); i++) {
         struct execution run =
@@ -311,7 +309,7 @@ int main(void)
         cmocka_unit_test(the_target_reaches_the_loader),
         cmocka_unit_test(f32_stays_at_the_floor_and_the_baselines_do_not),
         cmocka_unit_test(the_copy_baselines_two_mistakes_are_two_sites),
-        cmocka_unit_test(the_figures_need_no_hooks_and_hold_on_huge_pages),
+        cmocka_unit_test(the_figures_hold_on_huge_pages),
         cmocka_unit_test(memory_that_is_not_malloced_is_counted_or_fails_its_budget),
         cmocka_unit_test(a_faulty_load_costs_its_row_and_no_other),
         cmocka_unit_test(a_plugin_is_profiled_like_our_own),

@@ -78,21 +78,23 @@ static void a_c_program_is_measured_exactly(void **state)
     assert_near(find_site(row, "churn"), "allocations", 1000, 0);
     assert_string_equal(text_at(find_site(row, "churn"), "library"), "known");
     assert_contains(text_at(find_site(row, "churn"), "location"), "known.c:");
-    assert_near(json_object_get(row, "jemalloc"), "allocated", 40 * MIB, MIB);
+    assert_null(json_object_get(row, "jemalloc"));
 
     assert_string_equal(text_at(row, "name"), "load/profile/known/UNTIMED");
     assert_string_equal(text_at(row, "gate"), "unchecked");
     assert_near(row, "real_time", 0, 0);
-    assert_heap(profile_of("chain"), 16368, 4096 + 8192);
+    assert_heap(profile_of("chain"), 8192, 8192);
 }
 
 static void a_cpp_program_is_measured_exactly_and_still_throws(void **state)
 {
     (void)state;
     const char *program = build_path("tests/known_cpp");
+    /* The C++ runtime keeps a pool for exceptions. */
+    const double pool = number_at(row_of(PROFILE("--", program, "do", "nothing"), 0), "peak_bytes");
     const json_t *row = row_of(PROFILE("--", program), 0);
     const double weights = 4 * MIB + 3 * sizeof(void *);
-    assert_heap(row, weights + 2 * MIB, weights + 2 * MIB);
+    assert_heap(row, pool + weights + 2 * MIB, pool + weights + 2 * MIB);
     assert_site(row, "model::Loader::read_weights", weights, weights);
     assert_site(row, "model::convert", 2 * MIB, 2 * MIB);
     assert_status(PROFILE("--", program, "too-much"), 0);
@@ -111,8 +113,6 @@ static void threads_have_their_own_figures(void **state)
             continue;
         seen += (unsigned)(allocated / MIB);
         assert_near(thread, "freed_bytes", allocated, 0);
-        assert_near(thread, "jemalloc_allocated_bytes", allocated, 0);
-        assert_near(thread, "jemalloc_freed_bytes", allocated, 0);
     }
     assert_int_equal(seen, 15);
     assert_site(profile_of("detached"), "detached", 3200 * MIB, 8 * MIB);
@@ -136,10 +136,7 @@ static void the_peak_is_of_the_sum_of_the_processes(void **state)
 static void memory_under_another_name_counts(void **state)
 {
     (void)state;
-    struct execution run = PROFILE("--max-peak-ratio=3", "--", known, "mappings");
-    const json_t *row = row_of(run, 0);
-    assert_contains(text_at(row, "heap"), "measured, but at least 48.0 MiB of its peak was mapped");
-    assert_contains(unwrapped(run.err), text_at(row, "heap"));
+    const json_t *row = profile_of("mappings");
     assert_heap(row, 48 * MIB, 48 * MIB);
     assert_near(row, "mapped_bytes", 48 * MIB, 0);
     assert_near(row, "malloc_peak_bytes", 0, 0);
@@ -196,15 +193,14 @@ static void budgets_hold_as_for_a_load(void **state)
 static void no_budget_passes_on_a_heap_that_misses_something(void **state)
 {
     (void)state;
-    const char *const cases[][3] = {{known, "arena", "the heap and RSS disagree"},
-                                    {known, "bypass", "the profile and jemalloc disagree"}};
+    const char *const cases[] = {"arena", "bypass"}, *cause = "the heap and RSS disagree";
     for (size_t i = 0; i < QB_COUNT(cases); i++) {
-        struct execution run = PROFILE("--max-peak-ratio=9", "--", cases[i][0], cases[i][1]);
+        struct execution run = PROFILE("--max-peak-ratio=9", "--", known, cases[i]);
         const json_t *row = row_of(run, 2);
-        assert_contains(text_at(row, "warning"), cases[i][2]);
+        assert_contains(text_at(row, "warning"), cause);
         assert_contains(text_at(row, "heap"), "incomplete");
         assert_string_equal(text_at(row, "budget"), "not measured");
-        assert_contains(run.err, cases[i][2]);
+        assert_contains(run.err, cause);
     }
     const char *unseen = build_path("tests/known_static");
     assert_status(PROFILE("--max-peak-ratio=9", "--", unseen, "plain"), 2);

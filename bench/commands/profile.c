@@ -7,7 +7,6 @@
 #include "bench/base/openmp.h"
 #include "bench/base/paths.h"
 #include "bench/base/shareable.h"
-#include "bench/base/text.h"
 #include "bench/commands/commands.h"
 #include "bench/commands/summary.h"
 #include "bench/host/session.h"
@@ -107,18 +106,6 @@ static void judge_end(struct lb_case *self, const struct profile_run *run)
                   profile->end == QB_EXITED ? "the command ended" : "the timeout");
 }
 
-/* As the JVM and Python do, a runtime may map large regions and deal them out itself. */
-static void note_own_allocator(struct result *result, const struct qb_heap_profile *heap)
-{
-    const uint64_t mapped = heap->requested.peak - heap->blocks.peak;
-    if (mapped <= heap->requested.peak / 4)
-        return;
-    result->heap =
-        interned("measured, but at least %s of its peak was mapped without malloc(). That "
-                 "counts whole, used or not: the profile cannot see what is kept inside",
-                 text_size((double)mapped));
-}
-
 static void describe_memory(struct result *result, const struct qb_program_profile *profile)
 {
     struct qb_rss rss = profile->last;
@@ -146,8 +133,6 @@ static void describe_memory(struct result *result, const struct qb_program_profi
     }
     result->processes = (double)profile->heap.process_count;
     result->profiler_bytes = (double)profile->heap.own_bytes;
-    if (!*profile->heap_fault.message)
-        note_own_allocator(result, &profile->heap);
 }
 
 static void run_command(struct lb_state *state)

@@ -106,7 +106,7 @@ void child_execute_wrapped(const struct child *child, const char *const *command
     for (size_t i = 0; i < MAX_WORDS && command[i]; i++)
         words[count++] = (char *)command[i];
     if (preload)
-        qb_heap_apply_preload(preload);
+        putenv(preload);
     child_execute(child, words);
 }
 

@@ -69,6 +69,8 @@ static void add_thread_heap(json_t *thread, const struct qb_heap_thread *heap)
     add_count(thread, "freed_bytes", heap->freed);
     add_count(thread, "allocations", heap->allocations);
     add_count(thread, "size_class_allocated_bytes", heap->size_class.allocated);
+    if (!heap->jemalloc.allocated && !heap->jemalloc.freed) /* it may run on another allocator */
+        return;
     add_count(thread, "jemalloc_allocated_bytes", heap->jemalloc.allocated);
     add_count(thread, "jemalloc_freed_bytes", heap->jemalloc.freed);
 }
@@ -153,7 +155,7 @@ static void describe_heap(struct result *result, const struct footprint *footpri
     result->allocations = (double)heap->allocations;
     result->frees = (double)heap->frees;
     result->heap_timeline = footprint_timeline(heap->points, heap->point_count);
-    result->jemalloc = describe_jemalloc(&heap->jemalloc);
+    result->jemalloc = heap->has_jemalloc ? describe_jemalloc(&heap->jemalloc) : NULL;
     result->call_sites = describe_sites(footprint);
 }
 

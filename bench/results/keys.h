@@ -84,12 +84,12 @@
     NUMBER(allocated_ratio, "") \
     COUNT(transient_bytes, "The peak less what stays") \
     COUNT(leaked_bytes, "What releasing the model did not free") \
-    COUNT(size_class_peak_bytes, "The same in jemalloc's size classes, whose padding is never touched") \
+    COUNT(size_class_peak_bytes, "The same in the allocator's size classes, whose padding is never touched") \
     NUMBER(size_class_peak_ratio, "") \
     COUNT(size_class_allocated_bytes, "") \
     NUMBER(size_class_allocated_ratio, "") \
     COUNT(size_class_transient_bytes, "") \
-    COUNT(mapped_bytes, "The part of `allocated_bytes` that came from `mmap` or `sbrk`") \
+    COUNT(mapped_bytes, "The part of `allocated_bytes` that is touched pages from `mmap` or `sbrk`") \
     COUNT(malloc_peak_bytes, "The peak without that part, as other profilers report it") \
     COUNT(allocations, "The calls of each kind") \
     COUNT(frees, "") \
@@ -97,7 +97,7 @@
     TIMELINE(heap_timeline, "At most 100 pairs of seconds and bytes, from the slower, profiled load") \
     TIMELINE(rss_timeline, "") \
     SITES(call_sites, "Up to 12 places that allocated") \
-    JSON(jemalloc, "Its own `allocated`, `active`, `resident`, `mapped` and `retained`, of the whole process") \
+    JSON(jemalloc, "A load's `allocated`, `active`, `resident`, `mapped` and `retained`, by jemalloc's count of its whole process") \
     JSON(per_thread, "Each thread's `allocated_bytes`, `freed_bytes`, `allocations`, `cpu_seconds`, `minor_faults`, `major_faults`, `size_class_allocated_bytes`, `jemalloc_allocated_bytes` and `jemalloc_freed_bytes`") \
     COUNT(peak_rss_bytes, "Peak resident memory, with mapped files; of a runtime too") \
     NUMBER(peak_rss_ratio, "") \

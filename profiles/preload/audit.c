@@ -1,143 +1,140 @@
-/* Holds our counts against jemalloc's, through names that its manual documents.
- *
- * Every block is taken and freed under the books' lock and past jemalloc's thread caches. So while
- * the lock is held, `stats.allocated` is the live blocks and jemalloc's own, and nothing else. */
-#include <jemalloc/jemalloc.h>
-#include <time.h>
-
+/* What a profile is checked against: jemalloc's counters for each thread, if the process runs on
+ * jemalloc; and, whatever the allocator, how much anonymous memory the process can account for. */
+#include "kernels/memory.h"
 #include "profiles/preload/preload.h"
+#include "profiles/preload/table.h"
 
 enum {
-    /* An audit takes some tens of microseconds, which touching this much memory dwarfs. */
-    AUDIT_BYTES = 4 << 20,
-    AUDIT_MILLISECONDS = 20,
     /* Anonymous memory that is neither heap nor counted: stacks, the unwinder's caches, and small
      * static arrays. A whole program also has the dynamic linker's tables. */
     THREAD_BYTES = 512 << 10,
     PROCESS_BYTES = 512 << 10,
     PROGRAM_BYTES = 2 << 20,
+    UNWINDER_BYTES = 256 << 10, /* libunwind fills a cache for each thread that allocates */
 };
 
-static _Atomic uint64_t left_out; /* live bytes that jemalloc counts and the books do not */
-static uint64_t resident_before;  /* jemalloc's pages from before the profile */
-static bool is_whole_program;
-static uint64_t audited_at, audited_size_class;
+static bool is_program;
+static uint64_t threads, most_threads;
 
-static uint64_t statistic(const char *name)
+/* ---- jemalloc ---- */
+
+static _Thread_local struct {
+    const volatile uint64_t *allocated, *freed; /* NULL until they are found */
+    struct qb_heap_turnover seen;
+} counters;
+
+/* Only a call that takes memory may ask: the C library calls free() in a thread's very last moment,
+ * when jemalloc must not set up state for it again. */
+static void find_counters(void)
 {
-    size_t value = 0, size = sizeof value;
-    mallctl(name, &value, &size, NULL, 0);
-    return value;
+    size_t size = sizeof counters.allocated;
+    if (qb_next()->mallctl("thread.deallocatedp", (void *)&counters.freed, &size, NULL, 0) == 0)
+        qb_next()->mallctl("thread.allocatedp", (void *)&counters.allocated, &size, NULL, 0);
 }
 
-static struct qb_jemalloc_stats read_statistics(void)
+uint64_t qb_audit_unseen(void)
 {
-    uint64_t epoch = 1;
-    mallctl("epoch", NULL, NULL, &epoch, sizeof epoch);
-    return (struct qb_jemalloc_stats){statistic("stats.allocated"), statistic("stats.active"),
-                                      statistic("stats.resident"), statistic("stats.mapped"),
-                                      statistic("stats.retained")};
+    return counters.allocated ? *counters.allocated - counters.seen.allocated : 0;
 }
 
-void qb_audit_begin(bool is_fresh)
+void qb_audit_before(uint64_t unseen)
 {
-    struct qb_jemalloc_stats stats = read_statistics();
-    left_out = stats.allocated;
-    resident_before = is_fresh ? 0 : stats.resident;
-    is_whole_program = is_fresh;
-}
-
-/* ---- Threads ---- */
-
-void qb_audit_thread(void)
-{
-    static const uint64_t absent; /* in a jemalloc that was built without statistics */
-    const uint64_t *allocated = &absent, *freed = &absent;
-    size_t size = sizeof allocated;
-    mallctl("thread.allocatedp", (void *)&allocated, &size, NULL, 0);
-    mallctl("thread.deallocatedp", (void *)&freed, &size, NULL, 0);
-    qb_thread.allocated = allocated;
-    qb_thread.freed = freed;
-    qb_thread.seen = (struct qb_heap_turnover){*allocated, *freed};
-}
-
-void qb_audit_leave_out(struct qb_heap_turnover size_classes)
-{
-    left_out += size_classes.allocated - size_classes.freed;
-    qb_thread.seen.allocated += size_classes.allocated;
-    qb_thread.seen.freed += size_classes.freed;
-}
-
-static void read_thread_counters(void)
-{
-    if (!qb_thread.allocated)
+    if (!counters.allocated && qb_thread.stack && qb_next()->mallctl)
+        find_counters();
+    if (!counters.allocated)
         return;
-    struct qb_heap_turnover now = {*qb_thread.allocated, *qb_thread.freed};
-    qb_thread.entry->jemalloc.allocated += now.allocated - qb_thread.seen.allocated;
-    qb_thread.entry->jemalloc.freed += now.freed - qb_thread.seen.freed;
-    qb_thread.seen = now;
+    counters.seen = (struct qb_heap_turnover){*counters.allocated, *counters.freed};
+    if (unseen) {
+        qb_thread.entry->jemalloc.allocated += unseen;
+        qb_add(&qb_books.front->totals.disagreement, unseen);
+    }
+}
+
+static void read_counters(void)
+{
+    if (!counters.allocated)
+        return;
+    struct qb_heap_turnover now = {*counters.allocated, *counters.freed};
+    qb_thread.entry->jemalloc.allocated += now.allocated - counters.seen.allocated;
+    qb_thread.entry->jemalloc.freed += now.freed - counters.seen.freed;
+    counters.seen = now;
+}
+
+/* ---- The allocator's territory ---- */
+
+/* An allocator keeps pages that were freed, but none outside the addresses that it has handed out.
+ * Those are noted in plots, 64 of them to a word. */
+enum { PLOT_BYTES = 64 << 10, LARGE_BYTES = 4 << 20 };
+static struct qb_table territory;
+static uint64_t plots;
+
+static void mark_plots(uint64_t first, uint64_t end, bool is_covered)
+{
+    for (uint64_t count; first < end; first += count) {
+        count = qb_min(end - first, 64 - first % 64);
+        const uint64_t bits = UINT64_MAX >> (64 - count) << first % 64;
+        uint64_t *word = &qb_table_add(&territory, 1 + first / 64)->value;
+        const uint64_t changed = bits & (is_covered ? ~*word : *word);
+        *word ^= changed;
+        if (changed)
+            plots += (uint64_t)(__builtin_popcountll(changed) * (is_covered ? 1 : -1));
+    }
+}
+
+void qb_audit_cover(uintptr_t start, size_t bytes)
+{
+    mark_plots(start / PLOT_BYTES, qb_divide_up(start + bytes, PLOT_BYTES), true);
+}
+
+/* Most allocators give a large block back to the kernel at once. */
+void qb_audit_uncover(uintptr_t start, size_t bytes)
+{
+    const uint64_t first = qb_divide_up(start, PLOT_BYTES), end = (start + bytes) / PLOT_BYTES;
+    if (bytes >= LARGE_BYTES && qb_count_resident(first * PLOT_BYTES, end * PLOT_BYTES) == 0)
+        mark_plots(first, end, false);
+}
+
+/* The C library has the kernel move a large block. Others copy it, and hold both for a moment. */
+void qb_audit_move(uintptr_t start, size_t bytes)
+{
+    if (qb_next()->is_c_library)
+        return;
+    qb_audit_cover(start, bytes);
+    qb_audit_after();
 }
 
 /* ---- The process ---- */
 
-static uint64_t milliseconds(void)
+/* The C library keeps the stacks of threads that have ended. */
+void qb_audit_count_thread(int change)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    threads += (uint64_t)change;
+    qb_raise_to(&most_threads, threads);
 }
 
-static uint64_t distance(uint64_t a, uint64_t b)
+/* A forked child accounts for all that it inherits once more, since it may write copies of it. */
+void qb_audit_after(void)
 {
-    return a > b ? a - b : b - a;
+    read_counters();
+    struct qb_seat *seat = qb_own_seat();
+    seat->own_bytes = qb_ledger_bytes() + qb_stacks_bytes() + qb_ranges_bytes() +
+                      qb_excess(threads, 1) * UNWINDER_BYTES;
+    qb_raise_to(&qb_books.front->totals.own_bytes, seat->own_bytes);
+    const uint64_t heap = plots * PLOT_BYTES, metadata = heap / 16;
+    const uint64_t copies = qb_pages(qb_ledger_shared_page_count()).requested;
+    qb_books_explain(&qb_books, seat,
+                     heap + metadata + most_threads * THREAD_BYTES + copies +
+                         (is_program ? PROGRAM_BYTES + qb_library_data_bytes() : PROCESS_BYTES));
 }
 
-static uint64_t live_mappings(const struct qb_account *account)
+void qb_audit_begin(bool is_forked, bool is_whole_program)
 {
-    return account->held.live - account->blocks;
-}
-
-static uint64_t live_size_classes(const struct qb_account *account)
-{
-    return account->size_class - live_mappings(account);
-}
-
-static void account_for_rss(struct qb_account *account)
-{
-    account->own_bytes = qb_ledger_bytes() + qb_stacks_bytes();
-    /* What the heap has gained since the last audit is not yet in jemalloc's figure. */
-    uint64_t heap = qb_excess(account->jemalloc.resident, resident_before) +
-                    qb_excess(live_size_classes(account), audited_size_class);
-    qb_raise_to(&heap, live_size_classes(account)); /* it may use pages from before the profile */
-    uint64_t rest = qb_session.threads * THREAD_BYTES +
-                    (is_whole_program ? PROGRAM_BYTES + qb_library_data_bytes() : PROCESS_BYTES);
-    qb_books_explain(qb_session.books, account, heap + live_mappings(account) + rest);
-}
-
-void qb_audit(void)
-{
-    struct qb_account *account = qb_session.account;
-    struct qb_heap_profile *totals = &qb_session.books->totals;
-    if (qb_session.books->state != QB_BOOKS_OPEN)
+    is_program = is_whole_program;
+    threads = 0;
+    if (qb_next()->is_overruled)
+        qb_books.front->totals.has_own_malloc = true;
+    if (is_forked)
         return;
-    account->jemalloc = read_statistics();
-    audited_size_class = live_size_classes(account);
-    audited_at = milliseconds();
-
-    /* jemalloc counts some blocks of its own as allocated. They are part of its metadata. */
-    uint64_t off = distance(account->jemalloc.allocated, audited_size_class + left_out);
-    if (off > statistic("stats.metadata"))
-        qb_raise_to(&totals->disagreement, off);
-    account_for_rss(account);
-}
-
-void qb_audit_if_due(void)
-{
-    struct qb_account *account = qb_session.account;
-    read_thread_counters();
-    if (distance(live_size_classes(account), audited_size_class) >= AUDIT_BYTES ||
-        milliseconds() - audited_at >= AUDIT_MILLISECONDS)
-        qb_audit();
-    else
-        account_for_rss(account);
+    plots = most_threads = 0;
+    qb_table_clear(&territory);
 }

@@ -1,91 +1,21 @@
-/* Stand-ins for the malloc family, and for jemalloc's own functions of the same kind. */
-#include <dlfcn.h>
+/* Stand-ins for the malloc family, and for the functions of that kind that an allocator may add. */
 #include <errno.h>
-#include <jemalloc/jemalloc.h>
-#include <malloc.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "profiles/preload/preload.h"
 
-/* jemalloc's functions of these names, which ours hide. */
-static struct {
-    __typeof__(mallocx) *mallocx;
-    __typeof__(rallocx) *rallocx;
-    __typeof__(xallocx) *xallocx;
-    __typeof__(dallocx) *_Atomic dallocx; /* the last to be found */
-} jemalloc;
-
-static bool find_jemalloc(void)
+/* Ends a call that was entered, and that gave `block` for `old`. */
+static void *taken(void *old, void *block, size_t bytes)
 {
-    static _Thread_local bool is_searching; /* an old dlsym() allocates, but can do without */
-    if (!jemalloc.dallocx && !is_searching) {
-        is_searching = true;
-        jemalloc.mallocx = dlsym(RTLD_NEXT, "mallocx");
-        jemalloc.rallocx = dlsym(RTLD_NEXT, "rallocx");
-        jemalloc.xallocx = dlsym(RTLD_NEXT, "xallocx");
-        jemalloc.dallocx = dlsym(RTLD_NEXT, "dallocx");
-        is_searching = false;
-    }
-    return jemalloc.dallocx;
-}
-
-/* A block in a thread's cache would count as allocated in jemalloc's statistics. */
-static int uncached(int flags)
-{
-    enum { HIGHEST_CACHE = 4093 };
-    return (flags & ~MALLOCX_TCACHE(HIGHEST_CACHE)) | MALLOCX_TCACHE_NONE;
-}
-
-void *qb_take(size_t bytes, int flags, const void *caller)
-{
-    if (!find_jemalloc())
-        return NULL;
-    qb_enter(caller);
-    void *block = jemalloc.mallocx(bytes ? bytes : 1, uncached(flags));
-    if (block)
-        qb_ledger_allocate(block, bytes);
-    else
-        errno = ENOMEM;
-    qb_leave();
-    return block;
-}
-
-void qb_give_back(void *block)
-{
-    if (!block || !find_jemalloc())
-        return;
     int saved = errno;
-    qb_enter(NULL);
-    qb_ledger_free(block, sallocx(block, 0));
-    jemalloc.dallocx(block, uncached(0));
+    if (block || (old && bytes == 0)) /* a failed realloc() keeps the old block */
+        qb_ledger_replace(old, block, bytes);
     qb_leave();
     errno = saved;
-}
-
-/* A block that moves is live in both places for a moment. */
-static void *resize(void *old, size_t bytes, int flags, const void *caller)
-{
-    if (!old || !find_jemalloc())
-        return qb_take(bytes, flags, caller);
-    if (bytes == 0) {
-        qb_give_back(old);
-        return NULL;
-    }
-    qb_enter(caller);
-    size_t old_size_class = sallocx(old, 0);
-    void *block = jemalloc.rallocx(old, bytes, uncached(flags));
-    if (block == old) {
-        qb_ledger_resize(block, bytes, old_size_class);
-    } else if (block) {
-        qb_ledger_allocate(block, bytes);
-        qb_ledger_free(old, old_size_class);
-    } else {
-        errno = ENOMEM;
-    }
-    qb_leave();
     return block;
 }
+
+/* Makes a call that takes memory. One that is not entered leaves no frame of ours on the stack. */
+#define TAKE(old, bytes, call) (qb_enter(CALLER) ? taken(old, call, bytes) : (call))
 
 static size_t product(size_t count, size_t size)
 {
@@ -93,129 +23,178 @@ static size_t product(size_t count, size_t size)
     return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
-/* As in the C library, an alignment that is no power of two is rounded up to one. */
-static void *take_aligned(size_t alignment, size_t bytes, const void *caller)
-{
-    if (alignment > SIZE_MAX / 2 + 1) {
-        errno = EINVAL;
-        return NULL;
-    }
-    int bits = alignment > 1 ? 64 - __builtin_clzl(alignment - 1) : 0;
-    return qb_take(bytes, MALLOCX_LG_ALIGN(bits), caller);
-}
-
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,clang-analyzer-unix.Malloc) */
 
 /* ---- The C library's ---- */
 
 EXPORTED void *malloc(size_t bytes)
 {
-    return qb_take(bytes, 0, CALLER);
+    return TAKE(NULL, bytes, qb_next()->malloc(bytes));
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
 {
-    return qb_take(product(count, size), MALLOCX_ZERO, CALLER);
+    return TAKE(NULL, product(count, size), qb_next()->calloc(count, size));
 }
 
 EXPORTED void *realloc(void *block, size_t bytes)
 {
-    return resize(block, bytes, 0, CALLER);
-}
-
-EXPORTED void *reallocarray(void *block, size_t count, size_t size)
-{
-    return resize(block, product(count, size), 0, CALLER);
+    return TAKE(block, bytes, qb_next()->realloc(block, bytes));
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    return take_aligned(alignment, bytes, CALLER);
+    return TAKE(NULL, bytes, qb_next()->aligned_alloc(alignment, bytes));
 }
 
 EXPORTED void *memalign(size_t alignment, size_t bytes)
 {
-    return take_aligned(alignment, bytes, CALLER);
+    return TAKE(NULL, bytes, qb_next()->memalign(alignment, bytes));
 }
 
 EXPORTED void *valloc(size_t bytes)
 {
-    return take_aligned((size_t)getpagesize(), bytes, CALLER);
+    return TAKE(NULL, bytes, qb_next()->memalign((size_t)getpagesize(), bytes));
 }
 
 EXPORTED void *pvalloc(size_t bytes)
 {
-    size_t page = (size_t)getpagesize();
-    return take_aligned(page, product(bytes / page + (bytes % page != 0), page), CALLER);
+    const size_t page = (size_t)getpagesize();
+    const size_t whole = product(bytes / page + (bytes % page != 0), page);
+    return TAKE(NULL, whole, qb_next()->memalign(page, whole));
 }
 
 EXPORTED int posix_memalign(void **result, size_t alignment, size_t bytes)
 {
-    if (alignment < sizeof(void *) || (alignment & (alignment - 1)))
-        return EINVAL;
-    void *block = take_aligned(alignment, bytes, CALLER);
-    if (!block)
-        return ENOMEM;
-    *result = block;
-    return 0;
+    if (!qb_enter(CALLER))
+        return qb_next()->posix_memalign(result, alignment, bytes);
+    int failure = qb_next()->posix_memalign(result, alignment, bytes);
+    taken(NULL, failure ? NULL : *result, bytes);
+    return failure;
+}
+
+static void give_back(void *block)
+{
+    if (!block || !qb_enter(NULL)) {
+        qb_next()->free(block);
+        return;
+    }
+    qb_next()->free(block);
+    taken(block, NULL, 0);
 }
 
 EXPORTED void free(void *block)
 {
-    qb_give_back(block);
+    give_back(block);
 }
 
-EXPORTED void free_sized(void *block, size_t bytes)
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name,clang-analyzer-unix.Malloc) */
+
+/* ---- An allocator's own ---- */
+
+static struct {
+    QB_POINTER_TO(mallocx)
+    QB_POINTER_TO(rallocx)
+    QB_POINTER_TO(xallocx)
+    QB_POINTER_TO(dallocx)
+    QB_POINTER_TO(sdallocx)
+    /* C++'s operators, which call the new-handler and throw when there is no memory. */
+    void *(*plain)(size_t bytes), *(*nothrow)(size_t bytes, const void *tag);
+    void *(*aligned)(size_t bytes, size_t alignment);
+    void *(*aligned_nothrow)(size_t bytes, size_t alignment, const void *tag);
+} hidden;
+
+static void *own_mallocx(size_t bytes, int flags)
 {
-    (void)bytes;
-    qb_give_back(block);
+    return TAKE(NULL, bytes, hidden.mallocx(bytes, flags));
 }
 
-EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t bytes)
+static void *own_rallocx(void *block, size_t bytes, int flags)
 {
-    (void)alignment, (void)bytes;
-    qb_give_back(block);
+    return TAKE(block, bytes, hidden.rallocx(block, bytes, flags));
 }
 
-EXPORTED size_t malloc_usable_size(void *block)
+static size_t own_xallocx(void *block, size_t bytes, size_t extra, int flags)
 {
-    return block ? sallocx(block, 0) : 0;
-}
-
-/* ---- jemalloc's, which some libraries use whenever they find them ---- */
-
-EXPORTED void *mallocx(size_t bytes, int flags)
-{
-    return qb_take(bytes, flags, CALLER);
-}
-
-EXPORTED void *rallocx(void *block, size_t bytes, int flags)
-{
-    return resize(block, bytes, flags, CALLER);
-}
-
-EXPORTED size_t xallocx(void *block, size_t bytes, size_t extra, int flags)
-{
-    size_t old_size_class = sallocx(block, 0), size_class = old_size_class;
-    qb_enter(CALLER);
-    if (find_jemalloc())
-        size_class = jemalloc.xallocx(block, bytes, extra, flags);
-    if (size_class != old_size_class)
-        qb_ledger_resize(block, bytes < size_class ? bytes : size_class, old_size_class);
-    qb_leave();
+    const bool is_entered = qb_enter(CALLER);
+    const size_t size_class = hidden.xallocx(block, bytes, extra, flags);
+    if (is_entered)
+        taken(block, size_class >= bytes ? block : NULL, bytes);
     return size_class;
 }
 
-EXPORTED void dallocx(void *block, int flags)
+static void own_dallocx(void *block, int flags)
 {
-    (void)flags;
-    qb_give_back(block);
+    const bool is_entered = qb_enter(NULL);
+    hidden.dallocx(block, flags);
+    if (is_entered)
+        taken(block, NULL, 0);
 }
 
-EXPORTED void sdallocx(void *block, size_t bytes, int flags)
+static void own_sdallocx(void *block, size_t bytes, int flags)
 {
-    (void)bytes, (void)flags;
-    qb_give_back(block);
+    const bool is_entered = qb_enter(NULL);
+    hidden.sdallocx(block, bytes, flags);
+    if (is_entered)
+        taken(block, NULL, 0);
 }
 
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+static void *new_plain(size_t bytes)
+{
+    void *block = TAKE(NULL, bytes, qb_next()->malloc(bytes));
+    return block ? block : hidden.plain(bytes);
+}
+
+static void *new_nothrow(size_t bytes, const void *tag)
+{
+    void *block = TAKE(NULL, bytes, qb_next()->malloc(bytes));
+    return block ? block : hidden.nothrow(bytes, tag);
+}
+
+static void *new_aligned(size_t bytes, size_t alignment)
+{
+    void *block = TAKE(NULL, bytes, qb_next()->memalign(alignment, bytes));
+    return block ? block : hidden.aligned(bytes, alignment);
+}
+
+static void *new_aligned_nothrow(size_t bytes, size_t alignment, const void *tag)
+{
+    void *block = TAKE(NULL, bytes, qb_next()->memalign(alignment, bytes));
+    return block ? block : hidden.aligned_nothrow(bytes, alignment, tag);
+}
+
+/* The C++ runtime's operators call malloc(), but an allocator's do not. give_back() has no need of
+ * the size, the alignment and the tag that may follow a block. */
+void qb_stand_in_for_allocator(void)
+{
+    static const struct qb_stand_in extras[] = {
+        {"mallocx", own_mallocx, &hidden.mallocx},
+        {"rallocx", own_rallocx, &hidden.rallocx},
+        {"xallocx", own_xallocx, &hidden.xallocx},
+        {"dallocx", own_dallocx, &hidden.dallocx},
+        {"sdallocx", own_sdallocx, &hidden.sdallocx},
+        {"free_sized", give_back, NULL},
+        {"free_aligned_sized", give_back, NULL},
+        {"_Znwm", new_plain, &hidden.plain},
+        {"_Znam", new_plain, NULL},
+        {"_ZnwmRKSt9nothrow_t", new_nothrow, &hidden.nothrow},
+        {"_ZnamRKSt9nothrow_t", new_nothrow, NULL},
+        {"_ZnwmSt11align_val_t", new_aligned, &hidden.aligned},
+        {"_ZnamSt11align_val_t", new_aligned, NULL},
+        {"_ZnwmSt11align_val_tRKSt9nothrow_t", new_aligned_nothrow, &hidden.aligned_nothrow},
+        {"_ZnamSt11align_val_tRKSt9nothrow_t", new_aligned_nothrow, NULL},
+        {"_ZdlPv", give_back, NULL},
+        {"_ZdaPv", give_back, NULL},
+        {"_ZdlPvm", give_back, NULL},
+        {"_ZdaPvm", give_back, NULL},
+        {"_ZdlPvRKSt9nothrow_t", give_back, NULL},
+        {"_ZdaPvRKSt9nothrow_t", give_back, NULL},
+        {"_ZdlPvSt11align_val_t", give_back, NULL},
+        {"_ZdaPvSt11align_val_t", give_back, NULL},
+        {"_ZdlPvmSt11align_val_t", give_back, NULL},
+        {"_ZdaPvmSt11align_val_t", give_back, NULL},
+        {"_ZdlPvSt11align_val_tRKSt9nothrow_t", give_back, NULL},
+        {"_ZdaPvSt11align_val_tRKSt9nothrow_t", give_back, NULL},
+    };
+    qb_redirect(extras, QB_COUNT(extras));
+}

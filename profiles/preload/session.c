@@ -1,317 +1,305 @@
-/* How a process joins the books, and what each stand-in does before and after its work. */
-#include <dlfcn.h>
+/* How a process joins the books and leaves them, and what each stand-in does around its work. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/syscall.h>
+#include <time.h>
 
+#include "kernels/memory.h"
 #include "profiles/preload/preload.h"
-#include "profiles/preload/table.h"
 
-struct qb_session qb_session;
-_Thread_local struct qb_thread qb_thread = {.label = QB_HEAP_NO_LABEL};
+struct qb_books qb_books;
+_Thread_local struct qb_thread qb_thread;
 
-static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_end;
-static bool is_initialized, is_whole_program;
-static struct qb_thread *life_holder; /* the thread that holds the account's `alive` */
+static bool has_begun, is_whole_program, may_rejoin = true;
+/* The books' state as it was last seen. The kernel clears this page in every child, so that one
+ * which is made without fork()'s handlers enters nothing in its parent's name. */
+static _Atomic enum qb_books_state never_joined, *state = &never_joined;
 /* A thread's entry is good for one generation, which a fork or a new profile ends. */
 static unsigned generation;
-static _Thread_local unsigned thread_generation;
+static _Thread_local struct {
+    unsigned generation;
+    size_t label;
+    bool is_counted, holds_life, is_forking;
+    int heir, heirs_number; /* the seat that its latest fork() kept for the child */
+} self = {.label = QB_HEAP_NO_LABEL};
+
+/* ---- The lock ---- */
+
+/* A collector suspends threads with a signal, wherever they are, and may then call mmap(). So if
+ * the lock's holder gets no time for two seconds, the profile is given up, and the program goes on.
+ * Counted in waits rather than by the clock, so that Ctrl-Z does not look the same. */
+static bool await_lock(void)
+{
+    enum { WAITS = 20, WAIT_NANOSECONDS = 100000000, SECOND = 1000000000 };
+    double last = -1;
+    for (int idle = 0; idle < WAITS && *state != QB_BOOKS_CLOSED;) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_nsec += WAIT_NANOSECONDS;
+        deadline = (struct timespec){deadline.tv_sec + deadline.tv_nsec / SECOND,
+                                     deadline.tv_nsec % SECOND};
+        if (pthread_mutex_timedlock(&lock, &deadline) == 0)
+            return true;
+        const double seconds = qb_cpu_seconds_of_thread(lock.__data.__owner);
+        idle = seconds == last ? idle + 1 : 0;
+        last = seconds;
+    }
+    if (atomic_exchange(state, QB_BOOKS_CLOSED) != QB_BOOKS_CLOSED)
+        qb_books.front->fault = QB_SUSPENDED;
+    return false;
+}
+
+bool qb_lock(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0 && !await_lock())
+        return false;
+    if (*state != QB_BOOKS_CLOSED && *state != qb_books.front->state)
+        *state = qb_books.front->state;
+    if (*state == QB_BOOKS_CLOSED)
+        qb_unlock();
+    return *state != QB_BOOKS_CLOSED;
+}
+
+void qb_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
 
 /* ---- Threads ---- */
 
-static void add_thread(void)
+/* Returns whether it is new to this generation. */
+static bool follow_thread(bool may_take)
 {
-    struct qb_heap_profile *totals = &qb_session.books->totals;
-    if (totals->thread_count < QB_HEAP_MAX_THREADS)
-        totals->threads[totals->thread_count++] = (struct qb_heap_thread){
-            .id = gettid(),
-            .process = (unsigned)(qb_session.account - &qb_session.books->accounts[1])};
-    qb_thread.entry = &totals->threads[totals->thread_count - 1];
-    qb_thread.allocated = qb_thread.freed = NULL;
-    thread_generation = generation;
+    const bool is_new = self.generation != generation;
+    if (is_new) {
+        struct qb_heap_profile *totals = &qb_books.front->totals;
+        const size_t count = qb_add(&totals->thread_count, 1);
+        qb_thread.entry = &totals->threads[qb_min(count, QB_HEAP_MAX_THREADS) - 1];
+        qb_thread.entry->id = gettid();
+        qb_thread.entry->process = qb_own_seat()->number - 1;
+        self.generation = generation;
+        self.is_counted = false;
+    }
+    if (may_take && !self.is_counted) {
+        pthread_setspecific(thread_end, &self);
+        qb_audit_count_thread(1);
+        self.is_counted = true;
+    }
+    return is_new;
 }
 
-static void follow_thread(void)
-{
-    pthread_setspecific(thread_end, &qb_thread);
-    qb_session.threads++;
-    qb_audit_thread();
-}
-
-static void hold_life(void)
-{
-    pthread_mutex_lock(&qb_session.account->alive);
-    life_holder = &qb_thread;
-}
-
-/* Only the end of the whole process may leave `alive` abandoned. The next thread that allocates
- * takes it over. */
+/* Only the end of the whole process may leave `alive` abandoned. */
 static void end_thread(void *unused)
 {
     (void)unused;
-    qb_thread.depth++;
-    qb_books_lock(qb_session.books);
-    qb_session.threads -= thread_generation == generation && qb_thread.allocated;
-    if (life_holder == &qb_thread) {
-        pthread_mutex_unlock(&qb_session.account->alive);
-        life_holder = NULL;
+    if (self.holds_life)
+        pthread_mutex_unlock(&qb_own_seat()->alive);
+    self.holds_life = false;
+    if (qb_enter(NULL)) {
+        qb_audit_count_thread(-self.is_counted);
+        qb_leave();
     }
-    qb_books_unlock(qb_session.books);
-    qb_thread.depth--;
-}
-
-struct thread_start {
-    void *(*run)(void *argument);
-    void *argument;
-};
-
-static void *begin_thread(void *block)
-{
-    struct thread_start start = *(struct thread_start *)block;
-    qb_thread.depth++;
-    qb_give_back(block);
-    qb_thread.depth--;
-    return start.run(start.argument);
-}
-
-/* Makes every thread use jemalloc as it begins. The C library may call free() in a thread's very
- * last moment. If that were its first call, we would have jemalloc set up state for the thread that
- * nothing removes, and a later thread would crash on it. */
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                            void *(*run)(void *), void *argument)
-{
-    __typeof__(pthread_create) *hidden = dlsym(RTLD_NEXT, "pthread_create");
-    qb_thread.depth++;
-    struct thread_start *start = qb_take(sizeof *start, 0, NULL);
-    qb_thread.depth--;
-    if (!start)
-        return EAGAIN;
-    *start = (struct thread_start){run, argument};
-    int failure = hidden(thread, attributes, begin_thread, start);
-    if (failure)
-        qb_give_back(start);
-    return failure;
 }
 
 /* ---- Processes ---- */
 
-/* With the lock. */
-static void begin_counting(bool is_fresh)
+/* With the lock, or in a process that has no other thread. */
+static void take_seat(int seat, bool is_forked)
 {
+    const bool inherits = is_forked && qb_holder_bit(qb_books.seat) && qb_holder_bit(seat);
+    qb_books.seat = seat;
+    may_rejoin = !is_whole_program && !is_forked;
+    self.holds_life = !may_rejoin && pthread_mutex_lock(&qb_own_seat()->alive) == 0;
+    qb_own_seat()->process = getpid();
     generation++;
-    qb_session.threads = 0;
-    qb_ledger_forget();
-    qb_stacks_forget();
-    qb_session.unknown_stack = qb_new_stack();
-    qb_audit_begin(is_fresh);
-    add_thread();
-    follow_thread();
-    qb_audit();
+    qb_stacks_begin(is_forked);
+    qb_ledger_begin(inherits);
+    qb_ranges_begin(is_forked);
+    qb_audit_begin(is_forked, is_whole_program);
+    follow_thread(true);
+    *state = qb_books.front->state;
 }
 
-/* With the lock. */
-static bool open_account(void)
-{
-    struct qb_books *books = qb_session.books;
-    qb_books_sweep(books);
-    qb_session.account = NULL;
-    life_holder = NULL;
-    if (books->last_account + 1 == QB_MAX_PROCESSES) {
-        books->lost_track = true;
-        return false;
-    }
-    struct qb_account *account = qb_session.account = &books->accounts[++books->last_account];
-    *account = (struct qb_account){.next = books->first_living};
-    qb_books_init_mutex(&account->alive);
-    hold_life();
-    books->first_living = books->last_account;
-    return true;
-}
-
-/* The lock keeps jemalloc and our tables whole in the child. */
+/* The child's seat is made ready beforehand, since the parent may end before the child has run. */
 static void before_fork(void)
 {
-    if (qb_thread.depth++ == 0)
-        qb_books_lock(qb_session.books);
+    int saved = errno;
+    self.is_forking = qb_enter(NULL);
+    if (self.is_forking && (self.heir = qb_reserve_seat(&qb_books)) >= 0) {
+        self.heirs_number = (int)qb_books.front->seats[self.heir].number;
+        qb_ledger_share_blocks();
+        qb_ranges_pass_on(self.heir);
+        qb_pass_on(&qb_books, self.heir);
+    }
+    errno = saved;
 }
 
 static void after_fork_in_parent(void)
 {
-    if (--qb_thread.depth == 0)
-        qb_books_unlock(qb_session.books);
+    if (self.is_forking)
+        qb_leave();
 }
 
-/* What the child inherits stays on its parent's account, as the two share those pages. */
 static void after_fork_in_child(void)
 {
-    qb_session.account = NULL;
-    if (qb_thread.depth == 1) {
-        qb_stacks_after_fork();
-        qb_books_lock(qb_session.books);
-        if (qb_session.books->state != QB_BOOKS_CLOSED && open_account())
-            begin_counting(false);
-        qb_books_unlock(qb_session.books);
+    *state = QB_BOOKS_CLOSED;
+    self.holds_life = may_rejoin = false;
+    if (!self.is_forking)
+        return;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (self.heir >= 0) {
+        take_seat(self.heir, true);
+        qb_audit_after();
     }
-    qb_thread.depth--;
+    qb_thread.is_inside = false;
 }
 
-static void join(struct qb_books *books)
+/* Says who the seat was kept for, in case that child never gets to take it. */
+EXPORTED pid_t fork(void)
 {
-    qb_audit_begin(true); /* starts jemalloc, whose fork handlers must be older than ours */
-    qb_session.books = books;
-    pthread_key_create(&thread_end, end_thread);
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    qb_books_lock(books);
-    if (books->state != QB_BOOKS_CLOSED && open_account())
-        begin_counting(true);
-    qb_books_unlock(books);
+    self.heirs_number = 0;
+    const pid_t child = qb_next()->fork();
+    if (child != 0 && self.heirs_number && qb_enter(NULL)) {
+        atomic_compare_exchange_strong(&qb_books.front->seats[self.heir].process,
+                                       &(int){-self.heirs_number},
+                                       child > 0 ? child : QB_NO_SUCH_PROCESS);
+        qb_leave();
+    }
+    return child;
 }
 
-static void join_inherited_books(void)
+/* Once, before the first profile. */
+static void prepare_process(void)
+{
+    void *page = qb_map_unseen(sizeof *state, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page) {
+        syscall(SYS_madvise, page, sizeof *state, MADV_WIPEONFORK);
+        state = page;
+    }
+    /* This starts the allocator, whose fork handlers must be older than ours. */
+    qb_next()->free(qb_next()->malloc(1));
+    qb_stand_in_for_allocator();
+    pthread_key_create(&thread_end, end_thread);
+    at_quick_exit(qb_settle);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+static bool join(int file)
+{
+    *state = QB_BOOKS_CLOSED;
+    qb_books_unmap(&qb_books);
+    if (!qb_books_map(&qb_books, file) || qb_books.front->state == QB_BOOKS_CLOSED)
+        return false;
+    qb_end_earlier_seat(&qb_books);
+    const int seat = qb_reserve_seat(&qb_books);
+    if (seat >= 0)
+        take_seat(seat, false);
+    return seat >= 0;
+}
+
+static int open_inherited_books(void)
 {
     const char *path = getenv(QB_BOOKS_VARIABLE);
-    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (file < 0)
-        return;
-    struct stat status;
-    struct qb_books *books = fstat(file, &status) == 0 && status.st_size == sizeof *books
-                                 ? qb_map_unseen(sizeof *books, MAP_SHARED, file)
-                                 : NULL;
-    close(file);
-    is_whole_program = books != NULL;
-    if (books)
-        join(books);
+    return path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+}
+
+/* A sanitizer would take our locks and tables for the program's, so we keep out of its way. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+extern __attribute__((weak)) const char __asan_init, __hwasan_init, __lsan_init, __msan_init,
+    __tsan_init;
+static bool has_sanitizer(void)
+{
+    return &__asan_init || &__hwasan_init || &__lsan_init || &__msan_init || &__tsan_init;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* The first call comes before there is a second thread. */
+static void begin(void)
+{
+    has_begun = true;
+    prepare_process();
+    const int file = open_inherited_books();
+    is_whole_program = file >= 0;
+    if (is_whole_program) {
+        join(file);
+        close(file);
+    }
 }
 
 /* ---- Around each call ---- */
 
-static bool may_enter(const void *caller)
+static bool lock_for(const void *caller)
 {
-    if (!qb_session.account)
+    if (!has_begun && environ && !has_sanitizer())
+        begin();
+    const enum qb_books_state before = *state;
+    if (before == QB_BOOKS_CLOSED)
         return false;
-    enum qb_books_state state = qb_session.books->state;
-    return state == QB_BOOKS_OPEN || (state == QB_BOOKS_ONLY_FREES && !caller);
-}
-
-static void lock_for(const void *caller)
-{
+    const uint64_t unseen = qb_audit_unseen();
+    const bool may_take = caller && before == QB_BOOKS_OPEN;
     struct qb_trace trace;
-    if (caller)
+    if (may_take)
         qb_trace_stack(&trace, caller);
-    qb_books_lock(qb_session.books);
-    qb_thread.stack = caller && may_enter(caller) ? qb_stack_of(&trace) : 0;
-    if (qb_session.books->state == QB_BOOKS_CLOSED) {
-        qb_books_unlock(qb_session.books);
-        return;
-    }
-    qb_thread.locked = true;
-    if (thread_generation != generation)
-        add_thread();
-    if (caller && !qb_thread.allocated)
-        follow_thread();
-    if (caller && !life_holder && pthread_getspecific(thread_end))
-        hold_life();
+    if (!qb_lock())
+        return false;
+    qb_thread.stack = 0;
+    if (may_take && *state == QB_BOOKS_OPEN && !(qb_thread.stack = qb_stack_of(&trace)))
+        return false;
+    qb_books.label = self.label;
+    qb_audit_before(follow_thread(may_take) ? 0 : unseen);
+    return true;
 }
 
-void qb_enter(const void *caller)
+bool qb_enter(const void *caller)
 {
-    if (qb_thread.depth++ > 0 || !environ)
-        return;
+    if (qb_thread.is_inside)
+        return false;
     int saved = errno;
-    pthread_once(&once, join_inherited_books);
-    if (may_enter(NULL))
-        lock_for(may_enter(caller) ? caller : NULL);
+    qb_thread.is_inside = true;
+    qb_thread.is_inside = lock_for(caller);
     errno = saved;
+    return qb_thread.is_inside;
 }
 
 void qb_leave(void)
 {
-    if (qb_is_entered()) {
-        int saved = errno;
-        qb_audit_if_due();
-        qb_thread.locked = false;
-        qb_books_unlock(qb_session.books);
-        errno = saved;
-    }
-    qb_thread.depth--;
-}
-
-bool qb_is_starting(void)
-{
-    return !is_initialized;
-}
-
-static void audit(void)
-{
-    qb_enter(NULL);
-    if (qb_is_entered())
-        qb_audit();
-    qb_leave();
+    qb_audit_after();
+    qb_unlock();
+    qb_thread.is_inside = false;
 }
 
 __attribute__((constructor)) static void at_start(void)
 {
-    audit();
-    is_initialized = true;
-    if (is_whole_program && qb_session.books->flush_lines)
+    if (qb_enter(NULL))
+        qb_leave();
+    const int file = has_sanitizer() ? open_inherited_books() : -1;
+    if (file >= 0 && qb_books_map(&qb_books, file))
+        qb_books.front->fault = QB_SANITIZER;
+    if (file >= 0)
+        close(file);
+    if (qb_books.front && qb_books.front->pipes[0])
         setvbuf(stdout, NULL, _IOLBF, 0);
-}
-
-__attribute__((destructor)) static void at_end(void)
-{
-    audit();
 }
 
 /* ---- A process that profiles a part of itself ---- */
 
-/* With the lock. Processes that were forked during an earlier profile must have ended. */
-static void wipe(struct qb_books *books)
+static bool join_own_books(int file)
 {
-    qb_books_sweep(books);
-    memset(&books->totals, 0, sizeof books->totals);
-    memset(&books->timeline, 0, sizeof books->timeline);
-    books->totals.label_at_peak = qb_thread.label = QB_HEAP_NO_LABEL;
-    books->peak = books->anonymous = books->last_stack = 0;
-    books->lost_track = false;
-    books->first_living = books->last_account = 1;
-    struct qb_account *account = qb_session.account;
-    account->held = (struct qb_holding){0};
-    account->size_class = account->blocks = account->anonymous = account->next = 0;
-    books->started = qb_wall_seconds();
+    qb_thread.is_inside = true;
+    pthread_mutex_lock(&lock);
+    const bool has_joined = has_begun && may_rejoin && join(file);
+    self.label = QB_HEAP_NO_LABEL;
+    pthread_mutex_unlock(&lock);
+    qb_thread.is_inside = false;
+    return has_joined;
 }
 
-static struct qb_books *start(void)
+static void set_label(size_t value)
 {
-    qb_thread.depth++;
-    struct qb_books *books = qb_session.books;
-    if (!books &&
-        (books = qb_map_unseen(sizeof *books, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1))) {
-        qb_books_init(books);
-        join(books);
-    }
-    if (books && !is_whole_program && qb_session.account == &books->accounts[1]) {
-        qb_books_lock(books);
-        wipe(books);
-        books->state = QB_BOOKS_OPEN;
-        begin_counting(false);
-        qb_books_unlock(books);
-    } else {
-        books = NULL;
-    }
-    qb_thread.depth--;
-    return books;
+    self.label = value;
 }
 
-static void label(size_t value)
-{
-    qb_thread.label = value;
-}
-
-EXPORTED const struct qb_profiler qb_profiler = {start, label, audit};
+EXPORTED const struct qb_profiler qb_profiler = {join_own_books, set_label, qb_settle};

@@ -4,17 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FIRST_CAPACITY = 1 << 8, RELEASED_SLOTS = 1 << 12 };
+#include "profiles/preload/preload.h"
 
-void *qb_map_unseen(size_t bytes, int flags, int file)
-{
-    long start = syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, file, 0L);
-    if (start == -1)
-        return NULL;
-    syscall(SYS_madvise, start, bytes, MADV_NOHUGEPAGE); /* so that its share of RSS is known */
-    syscall(SYS_madvise, start, bytes, MADV_DONTDUMP);
-    return (void *)start; /* NOLINT(performance-no-int-to-ptr) */
-}
+enum { FIRST_CAPACITY = 1 << 8, RELEASED_SLOTS = 1 << 13 /* whole pages, of 64 KiB too */ };
 
 static size_t home_of(const struct qb_table *table, uint64_t key)
 {
@@ -43,13 +35,15 @@ void qb_table_clear(struct qb_table *table)
     *table = (struct qb_table){0};
 }
 
-static bool make_room(struct qb_table *table)
+bool qb_table_reserve(struct qb_table *table, size_t more)
 {
-    if (4 * table->count < 3 * table->capacity)
-        return true;
-    struct qb_table larger = {.capacity = table->slots ? 2 * table->capacity : FIRST_CAPACITY,
+    struct qb_table larger = {.capacity = table->slots ? table->capacity : FIRST_CAPACITY,
                               .count = table->count};
-    larger.slots = qb_map_unseen(qb_table_bytes(&larger), MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    while (4 * (table->count + more) > 3 * larger.capacity)
+        larger.capacity *= 2;
+    if (larger.capacity == table->capacity)
+        return true;
+    larger.slots = qb_map_unseen(qb_table_bytes(&larger), MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (!larger.slots)
         return false;
     /* Keys keep their order, so the new table's pages fill as the old one's are given back, and the
@@ -58,22 +52,28 @@ static bool make_room(struct qb_table *table)
         if (table->slots[i].key)
             *place_of(&larger, table->slots[i].key) = table->slots[i];
         if ((i + 1) % RELEASED_SLOTS == 0)
-            madvise(&table->slots[i + 1 - RELEASED_SLOTS], RELEASED_SLOTS * sizeof *table->slots,
-                    MADV_DONTNEED);
+            syscall(SYS_madvise, &table->slots[i + 1 - RELEASED_SLOTS],
+                    RELEASED_SLOTS * sizeof *table->slots, MADV_DONTNEED);
     }
     qb_table_clear(table);
     *table = larger;
     return true;
 }
 
-bool qb_table_put(struct qb_table *table, uint64_t key, uint64_t value)
+struct qb_slot *qb_table_add(struct qb_table *table, uint64_t key)
 {
-    if (!make_room(table))
-        return false;
+    if (!qb_table_reserve(table, 1)) {
+        static struct qb_slot spare;
+        qb_books.front->fault = QB_NO_ROOM;
+        spare = (struct qb_slot){0};
+        return &spare;
+    }
     struct qb_slot *slot = place_of(table, key);
-    table->count += !slot->key;
-    *slot = (struct qb_slot){key, value};
-    return true;
+    if (!slot->key) {
+        *slot = (struct qb_slot){.key = key};
+        table->count++;
+    }
+    return slot;
 }
 
 /* Later keys of the same run move up, so that no search stops short at the hole. */

@@ -1,6 +1,7 @@
 # Against llama.cpp: the logits of our forward pass, what we say of llama.cpp as a runtime, and our
 # kernels inside it.
-.PHONY: conformance-forward conformance-architectures conformance-runtime conformance-accelerator bench-accelerator
+.PHONY: conformance-forward conformance-architectures conformance-runtime conformance-accelerator \
+        bench-accelerator bench-heaptrack
 
 conformance: conformance-forward conformance-architectures conformance-runtime conformance-accelerator
 
@@ -44,3 +45,17 @@ TIMED_MODELS := $(word 2,$(TRAINED_MODELS)) $(CONFORMANCE)/synthetic-0.6b-q4_k_m
 
 bench-accelerator: $(PROGRAMS) $(PLUGINS) $(TIMED_MODELS) | $(LLAMA_TOOLS)/llama-quantize ## time llama-bench with and without our kernels: [ARGS=--help]
 	$(Q)$(IN_PATH) tests/peers/pair_llama_bench.py $(ARGS) $(TIMED_MODELS)
+
+$(BUILD)/tests/c_loader: docs/examples/multiply.c $(call archive,loaders kernels)
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -I. -Iloaders $^ -lm -o $@
+
+$(BUILD)/tests/rust_loader: tests/conformance/load.rs | packages
+	$(call say,RUSTC,$@)
+	@mkdir -p $(@D)
+	$(Q)MAKEFLAGS= rustc --edition 2021 -O $< -o $@
+
+bench-heaptrack: $(word 2,$(TRAINED_MODELS)) $(BUILD)/tests/c_loader $(BUILD)/tests/rust_loader \
+                 | $(PROGRAMS) $(PLUGINS) $(CONFORMANCE_VENV) $(LLAMA_TOOLS)/llama-quantize ## hold the heap profiler against heaptrack
+	$(Q)$(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_heaptrack.py $^

@@ -37,7 +37,8 @@ static void misbehave(const struct qb_load_request *request)
         puts("chatter");
         leak = realloc(leak, 1234);
         request->on_tensor(1);
-        munmap(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1 << 20);
+        const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+        munmap(mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, flags, -1, 0), 1 << 20);
     }
 }
 

@@ -1,34 +1,15 @@
-/* Programs whose allocations are known, to be profiled: `known SCENARIO [ARGUMENT]`. They use no
- * stdio unless they say so, since it allocates. */
-#include <dlfcn.h>
+/* Programs whose allocations are known. See scenario.h. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#define SITE __attribute__((noinline)) static
+#include "tests/programs/scenario.h"
 
-static const size_t MIB = 1 << 20;
 static char **arguments;
-
-static void *used(void *block)
-{
-    __asm__ volatile("" : : "r"(block) : "memory");
-    return block;
-}
-
-static void *filled(void *block, size_t bytes)
-{
-    if (!block || block == MAP_FAILED)
-        abort();
-    return used(memset(block, 1, bytes));
-}
 
 SITE void *xmalloc(size_t bytes)
 {
@@ -176,10 +157,9 @@ static void arena(void)
 
 static void bypass(void)
 {
-#ifndef STATIC
-    void *(*direct)(size_t) = dlsym(dlopen("libjemalloc.so.2", RTLD_NOW | RTLD_NOLOAD), "malloc");
-    used(direct(16 * MIB));
-#endif
+    const long start = syscall(SYS_mmap, NULL, 64 * MIB, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    filled((void *)start, 64 * MIB); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* Prints the kernel's own figure for its peak. */
@@ -227,20 +207,12 @@ static void crash(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {{"plain", plain},       {"chain", chain},       {"threads", threads},
-                     {"detached", detached}, {"family", family},     {"linger", linger},
-                     {"spawner", spawner},   {"mappings", mappings}, {"arena", arena},
-                     {"bypass", bypass},     {"spike", spike},       {"server", server},
-                     {"redirect", redirect}, {"crash", crash}};
+    static const struct scenario scenarios[] = {
+        {"plain", plain},       {"chain", chain},       {"threads", threads},
+        {"detached", detached}, {"family", family},     {"linger", linger},
+        {"spawner", spawner},   {"mappings", mappings}, {"arena", arena},
+        {"bypass", bypass},     {"spike", spike},       {"server", server},
+        {"redirect", redirect}, {"crash", crash},       {0}};
     arguments = argv;
-    for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
-        if (strcmp(argv[1], scenarios[i].name) == 0) {
-            scenarios[i].run();
-            return 0;
-        }
-    }
-    return 3;
+    return run_scenario(scenarios, argc > 1 ? argv[1] : NULL);
 }

@@ -32,6 +32,8 @@ int main(int argc, char **)
         auto *volatile weights = model::Loader<float>::read_weights(1 << 20);
         return weights && model::convert(512) ? 0 : 1;
     }
+    if (argc == 3)
+        return 0;
     const volatile std::size_t too_much = std::size_t{1} << 62;
     try {
         char *volatile block = new (std::nothrow) char[too_much];
