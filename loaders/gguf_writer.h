@@ -9,7 +9,7 @@ enum { QB_GGUF_CHUNK = 1 << 16 };
 
 struct qb_gguf_contents {
     /* An entry with an `offset` has its value copied from `source`. One without holds a number or
-     * a string itself. None may be general.alignment. */
+     * a string itself, or as an array that one string. None may be general.alignment. */
     const struct qb_gguf_entry *entries;
     size_t entry_count;
     const struct qb_gguf_shard *source;

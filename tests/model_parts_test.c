@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bench/model/engine/quality.h"
+#include "bench/worker/runtime/importance.h"
 #include "tests/support/gguf_bytes.h"
 #include "tests/support/support.h"
 
@@ -50,11 +51,56 @@ static void a_text_is_spelled_with_the_longest_tokens(void **unused)
     tokens_free(&tokens);
 }
 
+/* Rows 0 and 1 meet the first of three experts, and row 2 the last. */
+static struct runtime_row row_of_experts(const struct runtime_product *product, size_t index)
+{
+    (void)product;
+    static const float x[][2] = {{1, 2}, {3, -4}, {5, 0}};
+    return (struct runtime_row){x[index], .matrix = index & 2};
+}
+
+static void assert_means(const char *path, const float *wanted, size_t count)
+{
+    struct list matrix = {0};
+    struct qb_error error;
+    assert_true(importance_read(&matrix, path, &error));
+    assert_int_equal(matrix.count, 1);
+    const struct importance *only = matrix.items[0];
+    assert_string_equal(only->tensor, "blk.0.w");
+    assert_int_equal(only->k * only->matrices, count);
+    assert_memory_equal(only->values, wanted, count * sizeof *wanted);
+    list_free(&matrix);
+}
+
+static void an_importance_matrix_holds_mean_squares_in_either_format(void **unused)
+{
+    (void)unused;
+    struct list matrix = {0};
+    struct qb_error error;
+    const char *const tensors[] = {"blk.0.w", "output.weight", "blk.0.w"};
+    for (size_t i = 0; i < QB_COUNT(tensors); i++)
+        importance_add(&matrix, &(struct runtime_product){tensors[i], .k = 2, .rows = 3,
+                                                          .matrices = 3, .row = row_of_experts});
+    assert_true(importance_write(&matrix, scratch_path("new.gguf"), 2, 3, &error));
+    list_free(&matrix);
+    assert_means(scratch_path("new.gguf"), (float[]){5, 10, 1, 1, 25, 0}, 6);
+
+    /* Two calls, and the sums 2 and 8. */
+    static const char older[] = "\1\0\0\0\7\0\0\0blk.0.w\2\0\0\0\2\0\0\0\0\0\0\x40\0\0\0\x41";
+    assert_means(scratch_file("old.dat", older, sizeof older - 1), (float[]){1, 4}, 2);
+    for (size_t size = 0; size < sizeof older - 1; size++) {
+        assert_false(importance_read(&matrix, scratch_file("cut.dat", older, size), &error));
+        assert_contains(error.message, "no importance matrix");
+        list_free(&matrix);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quality_is_that_of_its_definitions),
         cmocka_unit_test(a_text_is_spelled_with_the_longest_tokens),
+        cmocka_unit_test(an_importance_matrix_holds_mean_squares_in_either_format),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -70,6 +70,21 @@ struct runtime_identity {
     char name[64], version[128];
 };
 
+/* The mean squares of the activations that meet a tensor's columns. */
+struct runtime_importance {
+    const char *tensor;
+    const float *means;
+    size_t count;
+};
+
+struct runtime_conversion {
+    const char *from, *to;
+    const char *format; /* a name that llama-quantize takes */
+    size_t threads;
+    const struct runtime_importance *importances;
+    size_t importance_count;
+};
+
 struct runtime {
     const char *name;
     /* `progress` is to be called at least every few seconds of work. */
@@ -77,9 +92,7 @@ struct runtime {
                  struct runtime_identity *identity, struct qb_error *error);
     void (*close)(void);
 
-    /* `format` is a name that llama-quantize takes. */
-    bool (*convert)(const char *from, const char *to, const char *format, size_t threads,
-                    struct qb_error *error);
+    bool (*convert)(const struct runtime_conversion *conversion, struct qb_error *error);
 
     /* Without a `setup`, only the vocabulary. It replaces the model that was loaded. */
     bool (*load)(const char *path, const struct runtime_setup *setup,

@@ -33,6 +33,7 @@ static const struct {
     [OUTPUT_SYNTHETIC_MODEL] = {"synthetic model", "GGUF.*quantbench\\.synthetic\\.seed"},
     [OUTPUT_DEQUANTIZED_MODEL] = {"dequantized model", NULL},
     [OUTPUT_CONVERTED_MODEL] = {"converted model", NULL},
+    [OUTPUT_IMATRIX] = {"importance matrix", "GGUF.*imatrix\\.datasets.{24}quantbench's"},
     [OUTPUT_EXPORT] = {"export", ".{8}\\{.*\"quantbench_format\":"},
     [OUTPUT_LOGITS] = {"array of logits", "\\x93NUMPY.{4}\\{[^}]*\\)\\}"}, /* NumPy has "), }" */
     [OUTPUT_TOKENS] = {"list of tokens", NULL},

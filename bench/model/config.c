@@ -16,6 +16,11 @@ const struct config configs[CONFIG_COUNT] = {
     {"q6_k", 3, {QB_Q6_K, QB_Q8_0, QB_F16}, NULL, "Q6_K", 18, IN_ALL},
     {"q4_k_m", 3, {QB_Q5_K, QB_Q5_1, QB_F16}, NULL, "Q4_K_M", 15, ONLY_IN_A_RUNTIME},
     {"q5_k_m", 3, {QB_Q6_K, QB_Q8_0, QB_F16}, NULL, "Q5_K_M", 17, ONLY_IN_A_RUNTIME},
+    {"q5_0", 2, {QB_Q5_0, QB_F16}, NULL, "Q5_0", 8, IN_ALL, true},
+    {"q4_k_s", 3, {QB_Q4_K, QB_Q5_0, QB_F16}, NULL, "Q4_K_S", 14, ONLY_IN_A_RUNTIME, true},
+    {"iq4_nl", 2, {QB_IQ4_NL, QB_F16}, NULL, "IQ4_NL", 25, ONLY_IN_A_RUNTIME, true},
+    {"iq4_xs", 3, {QB_IQ4_XS, QB_IQ4_NL, QB_F16}, NULL, "IQ4_XS", 30, ONLY_IN_A_RUNTIME, true},
+    {"q3_k_m", 3, {QB_Q3_K, QB_Q4_0, QB_F16}, NULL, "Q3_K_M", 12, ONLY_IN_A_RUNTIME, true},
 };
 
 const struct qb_type *config_type(const struct config *config, const struct matrix *matrix)
@@ -62,6 +67,11 @@ bool config_is_lossless(const struct config *config, const struct network *netwo
             return false;
     }
     return true;
+}
+
+bool config_takes_imatrix(const struct config *config)
+{
+    return config->type_count > 1 && config->types[0] != QB_Q8_0;
 }
 
 bool config_is_format_of(const struct config *config, const struct network *network)

@@ -14,6 +14,7 @@ struct config {
     const char *format;
     unsigned file_type;
     enum { IN_ALL = 0, NOT_IN_A_RUNTIMES_ALL, ONLY_IN_A_RUNTIME } scope;
+    bool is_rare; /* it runs only if it is named, or with --configs all */
 };
 
 enum {
@@ -23,7 +24,7 @@ enum {
     CONFIG_BF16_BF16 = 4,
     CONFIG_INT8,
     CONFIG_Q4_0 = 7,
-    CONFIG_COUNT = 12
+    CONFIG_COUNT = 17
 };
 extern const struct config configs[CONFIG_COUNT];
 
@@ -36,6 +37,8 @@ const char *config_fallbacks(const struct config *config, const struct network *
 
 /* Whether it leaves every weight as the file has it. */
 bool config_is_lossless(const struct config *config, const struct network *network);
+/* Whether a runtime's quantizer makes it better with an importance matrix. */
+bool config_takes_imatrix(const struct config *config);
 /* Whether the file says that it is in the configuration's format already. */
 bool config_is_format_of(const struct config *config, const struct network *network);
 

@@ -45,6 +45,8 @@ void model_read_options(struct session *session, struct model_options *options)
         .token_file = flag_text("--token-file"),
         .save_tokens = flag_text("--save-tokens"),
         .save_logits = flag_text("--save-logits"),
+        .imatrix = flag_text("--imatrix"),
+        .save_imatrix = flag_text("--save-imatrix"),
         .min_cosine = flag_number("--min-cosine"),
         .max_kl = flag_number("--max-kl"),
         .min_ranking = flag_number("--min-ranking"),

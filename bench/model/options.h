@@ -9,6 +9,7 @@ struct model_options {
     struct cli_values configs, tokens; /* none: the default */
     bool all_configs, has_threads, requires_ranking;
     const char *reference, *text, *ranking, *keep, *token_file, *save_tokens, *save_logits;
+    const char *imatrix, *save_imatrix;
     size_t layers, resident, quality_tokens; /* 0: the default */
     size_t context;
     uint64_t max_memory, fit_in; /* for this run, and for the whole model */

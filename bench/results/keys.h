@@ -132,6 +132,7 @@
     TEXT(file, "") \
     TEXT(fallback, "The types of the matrices that could not take its own") \
     FLAG(is_the_file, "It is the user's file, as that is stored") \
+    FLAG(imatrix, "Its file was made with an importance matrix") \
     FLAG(inflated, "It is larger than the quantized file that it is made from") \
     FLAG(in_runtime, "It ran in llama.cpp, and not in the native pass") \
     WORD(phase, enum phase, phase_words, "The kind of work") \

@@ -1,6 +1,5 @@
 #include "loaders/gguf_writer.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +39,9 @@ static bool write_entry(struct qb_output *output, const struct qb_gguf_entry *en
         return !ferror(output->stream) &&
                qb_fail(error, "%.400s: %s", source->path, error->message);
     }
-    assert(entry->kind != QB_GGUF_ARRAY);
+    if (entry->kind == QB_GGUF_ARRAY)
+        return write_number(output, QB_GGUF_STRING, 4, error) &&
+               write_number(output, 1, 8, error) && write_string(output, entry->text, error);
     if (entry->kind == QB_GGUF_STRING)
         return write_string(output, entry->text, error);
     uint64_t bits = entry->kind == QB_GGUF_F32 ? qb_float_bits((float)entry->real) : entry->natural;

@@ -312,6 +312,33 @@ static void files_are_kept_only_on_request(void **unused)
     assert_int_equal(count_entries(scratch_path("scratch")), 0);
 }
 
+static void an_importance_matrix_makes_better_files(void **unused)
+{
+    (void)unused;
+    const char *path = scratch_path("imatrix.gguf"), *const flags[] = {"--save-imatrix",
+                                                                       "--imatrix"};
+    LLAMA("-m", mixture, "--configs=q4_0");
+    const double stock = number_at(row_of("/q4_0/"), "kl_divergence");
+    double better[2];
+    for (size_t i = 0; i < QB_COUNT(flags); i++) {
+        LLAMA("-m", mixture, "--configs=q4_0,int8", flags[i], path);
+        better[i] = number_at(row_of("/q4_0/"), "kl_divergence");
+        assert_string_equal(
+            text_at(row_of("/q4_0/"), "convert_command"),
+            "llama-quantize --imatrix imatrix.gguf mixture.gguf mixture-Q4_0-imatrix.gguf Q4_0");
+        assert_true(is_true("/q4_0/", "imatrix") && !is_true("/int8/", "imatrix"));
+    }
+    assert_true(better[0] < stock && better[0] == better[1]);
+    assert_refused(LLAMA("-m", decoder, "--imatrix", mixture), "no importance matrix");
+    assert_refused(LLAMA("-m", decoder, "--save-imatrix", mixture), "is there already");
+
+    LLAMA("-m", decoder, "--configs=q5_0,q4_k_s,iq4_nl,iq4_xs,q3_k_m", "--imatrix", path);
+    assert_int_equal(count_rows(read_json(RESULT), "/threads:1/"),
+                     0); /* neither skipped nor wrong */
+    assert_true(number_at(row_of("/q3_k_m/"), "weight_bytes") <
+                number_at(row_of("/q5_0/"), "weight_bytes"));
+}
+
 static void what_does_not_fit_is_skipped_or_takes_turns(void **unused)
 {
     (void)unused;
@@ -355,6 +382,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_text_is_read_as_a_server_reads_it_and_only_as_far_as_needed),
         cmocka_unit_test(a_batch_beyond_the_context_is_split_and_a_prompt_skipped),
         cmocka_unit_test(files_are_kept_only_on_request),
+        cmocka_unit_test(an_importance_matrix_makes_better_files),
         cmocka_unit_test(what_does_not_fit_is_skipped_or_takes_turns),
         cmocka_unit_test(a_file_that_it_cannot_load_costs_only_its_rows),
     };

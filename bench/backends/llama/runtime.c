@@ -97,8 +97,7 @@ static void unload(void)
     own.model = NULL;
 }
 
-static bool convert(const char *from, const char *to, const char *format, size_t threads,
-                    struct qb_error *error)
+static bool find_format(const char *name, enum llama_ftype *type)
 {
     static const struct {
         const char *name;
@@ -107,17 +106,38 @@ static bool convert(const char *from, const char *to, const char *format, size_t
         {"F32", LLAMA_FTYPE_ALL_F32},          {"F16", LLAMA_FTYPE_MOSTLY_F16},
         {"BF16", LLAMA_FTYPE_MOSTLY_BF16},     {"Q8_0", LLAMA_FTYPE_MOSTLY_Q8_0},
         {"Q6_K", LLAMA_FTYPE_MOSTLY_Q6_K},     {"Q5_K_M", LLAMA_FTYPE_MOSTLY_Q5_K_M},
-        {"Q4_K_M", LLAMA_FTYPE_MOSTLY_Q4_K_M}, {"Q4_0", LLAMA_FTYPE_MOSTLY_Q4_0},
+        {"Q5_0", LLAMA_FTYPE_MOSTLY_Q5_0},     {"Q4_K_M", LLAMA_FTYPE_MOSTLY_Q4_K_M},
+        {"Q4_K_S", LLAMA_FTYPE_MOSTLY_Q4_K_S}, {"IQ4_NL", LLAMA_FTYPE_MOSTLY_IQ4_NL},
+        {"IQ4_XS", LLAMA_FTYPE_MOSTLY_IQ4_XS}, {"Q4_0", LLAMA_FTYPE_MOSTLY_Q4_0},
+        {"Q3_K_M", LLAMA_FTYPE_MOSTLY_Q3_K_M},
     };
-    llama_model_quantize_params settings = llama_model_quantize_default_params();
-    settings.nthread = (int32_t)threads;
-    settings.allow_requantize = true;
     for (size_t i = 0; i < QB_COUNT(formats); i++) {
-        settings.ftype = formats[i].type;
-        if (strcmp(formats[i].name, format) == 0)
-            return llama_model_quantize(from, to, &settings) == 0 || give_up("convert it", error);
+        *type = formats[i].type;
+        if (strcmp(formats[i].name, name) == 0)
+            return true;
     }
-    return qb_fail(error, "there is no format %s", format);
+    return false;
+}
+
+static bool convert(const struct runtime_conversion *conversion, struct qb_error *error)
+{
+    llama_model_quantize_params settings = llama_model_quantize_default_params();
+    if (!find_format(conversion->format, &settings.ftype))
+        return qb_fail(error, "there is no format %s", conversion->format);
+    struct llama_model_imatrix_data *imatrix =
+        calloc(conversion->importance_count + 1, sizeof *imatrix);
+    if (!imatrix)
+        return qb_fail(error, "out of memory");
+    for (size_t i = 0; i < conversion->importance_count; i++) {
+        const struct runtime_importance *one = &conversion->importances[i];
+        imatrix[i] = (struct llama_model_imatrix_data){one->tensor, one->means, one->count};
+    }
+    settings.imatrix = imatrix->name ? imatrix : NULL;
+    settings.nthread = (int32_t)conversion->threads;
+    settings.allow_requantize = true;
+    const bool is_made = llama_model_quantize(conversion->from, conversion->to, &settings) == 0;
+    free(imatrix);
+    return is_made || give_up("convert it", error);
 }
 
 static bool make_context(const struct runtime_setup *setup, struct qb_error *error)

@@ -60,7 +60,8 @@ static struct cli_values default_configs(const struct plugin *backend, const str
         return (struct cli_values){1, {network_is_quantized(models->networks) ? own : CONFIG_INT8}};
     struct cli_values all = {0};
     for (size_t i = own == CONFIG_AS_STORED ? own : CONFIG_AS_STORED + 1; i < CONFIG_COUNT; i++)
-        if (candidate(backend, i, models->reference).offer.is_usual)
+        if (candidate(backend, i, models->reference).offer.is_usual &&
+            (!configs[i].is_rare || wants_all || i == own))
             all.values[all.count++] = i;
     return all;
 }

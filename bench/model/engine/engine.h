@@ -38,6 +38,7 @@ struct entrant {
 
     /* The engine sets the rest. */
     struct gate_verdict verdict; /* a failure here is that of all its heats */
+    const char *imatrix;         /* that its file is made with, or NULL */
     struct quality quality;
     size_t weight_bytes; /* of the whole model */
     size_t held_bytes;   /* by its worker, roughly */

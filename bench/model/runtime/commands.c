@@ -54,9 +54,11 @@ void commands_describe(const struct heat *heat, const struct runtime_setup *setu
         entrant->offer.is_the_file ? source : word_for(converted_name(entrant, keep));
     if (!entrant->offer.is_the_file && !keep)
         result->convert_command =
-            interned("llama-quantize%s %s %s %s",
-                     network_is_quantized(entrant->network) ? " --allow-requantize" : "", source,
-                     file, entrant->config->format);
+            interned("llama-quantize%s%s %s %s %s",
+                     network_is_quantized(entrant->network) ? " --allow-requantize" : "",
+                     entrant->imatrix ? interned(" --imatrix %s", word_for(entrant->imatrix)) : "",
+                     source, file, entrant->config->format);
+    result->imatrix = truth_of(entrant->imatrix);
     result->serve_command = interned("%sllama-server -m %s%s", launcher_for(entrant->worker.plugin),
                                      file, server_flags(setup));
     result->command =

@@ -11,8 +11,8 @@ const char *converted_name(const struct entrant *entrant, const char *folder)
 {
     const char *source = basename(entrant->network->path), *dot = strrchr(source, '.');
     const int stem = dot && strcasecmp(dot, ".gguf") == 0 ? (int)(dot - source) : NAME_MAX;
-    return interned("%s%s%.*s-%s.gguf", folder ? folder : "", folder ? "/" : "", stem, source,
-                    entrant->config->format);
+    return interned("%s%s%.*s-%s%s.gguf", folder ? folder : "", folder ? "/" : "", stem, source,
+                    entrant->config->format, entrant->imatrix ? "-imatrix" : "");
 }
 
 void converted_open(struct qb_output *output, const struct entrant *entrant, const char *keep)
@@ -38,6 +38,7 @@ const char *converted_make(struct qb_output *output, struct entrant *entrant, bo
     const size_t room = entrant->weight_bytes / 8 * 9;
     g_strlcpy(job.path, entrant->network->file.shards[0].path, sizeof job.path);
     g_strlcpy(job.format, entrant->config->format, sizeof job.format);
+    g_strlcpy(job.imatrix, entrant->imatrix ? entrant->imatrix : "", sizeof job.imatrix);
     snprintf(job.target, sizeof job.target, "/proc/%d/fd/%d", getpid(), fileno(output->stream));
     const bool made =
         (qb_output_reserve(output, room, &error) ||

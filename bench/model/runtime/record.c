@@ -72,10 +72,8 @@ bool trace_in_runtime(struct trace *trace, const struct launch *launch,
 {
     const struct conditions *conditions = launch->conditions;
     const struct tokens *tokens = &conditions->texts->full.tokens;
-    size_t longest = 0;
-    for (size_t i = 0; i < tokens->sequences; i++)
-        longest = qb_max(longest, tokens_length(tokens, i));
-    struct runtime_job job = launch_job(launch, 1, longest, conditions->topology->usable_cores);
+    struct runtime_job job =
+        launch_job(launch, 1, tokens_longest(tokens), conditions->topology->usable_cores);
     bool passed = begin_trace(conditions, trace, verdict);
     for (size_t i = 0; passed && i < tokens->sequences; i++)
         passed = record_sequence(conditions, launch->worker, &job, i, trace, verdict);

@@ -6,6 +6,7 @@
 #include "bench/model/options.h"
 #include "bench/model/runtime/commands.h"
 #include "bench/model/runtime/files.h"
+#include "bench/model/runtime/imatrix.h"
 #include "bench/model/runtime/record.h"
 #include "bench/model/runtime/timing.h"
 #include "profiles/roofline.h"
@@ -15,6 +16,7 @@ enum { WORKING_BYTES = 128 << 20 }; /* that a runtime needs beside its weights, 
 struct runtimes {
     const struct conditions *conditions;
     const GPtrArray *entrants;
+    const char *imatrix;
 };
 
 /* An entrant's own state. */
@@ -68,6 +70,8 @@ static void admit(const struct runtimes *all, struct entrant *entrant)
         allocate(1, sizeof *own + entrant->heats->len * sizeof *own->digests);
     own->launch = (struct launch){conditions, &entrant->worker,
                                   .path = entrant->network->file.shards[0].path};
+    if (!entrant->offer.is_the_file && config_takes_imatrix(entrant->config))
+        entrant->imatrix = all->imatrix;
     entrant->held_bytes = WORKING_BYTES + entrant->weight_bytes;
     const size_t needed =
         qb_max(entrant->held_bytes,
@@ -86,7 +90,7 @@ static void admit(const struct runtimes *all, struct entrant *entrant)
 static void *open_runtimes(const struct conditions *conditions, const GPtrArray *entrants)
 {
     struct runtimes *all = allocate(1, sizeof *all);
-    *all = (struct runtimes){conditions, entrants};
+    *all = (struct runtimes){conditions, entrants, imatrix_open(conditions)};
     if (conditions->options->keep && !conditions->plain_runtime)
         die("--keep needs the backend llama.cpp, which `make peers` builds");
     if (conditions->options->keep)
@@ -146,6 +150,11 @@ static void rate(void *self)
     const struct runtimes *all = self;
     const struct conditions *conditions = all->conditions;
     const struct entrant *smallest = NULL;
+    struct launch launch = {conditions, &(struct worker){.plugin = conditions->plain_runtime},
+                            .path = conditions->reference->file.shards[0].path};
+    struct gate_verdict verdict = {0};
+    if (!imatrix_make(&launch, &verdict) && !lb_interrupted())
+        die("--save-imatrix: %s", verdict.reason.message);
     FOR_EACH_IN(struct entrant *, entrant, all->entrants) {
         if (is_in_the_race(entrant) && !entrant->offer.is_the_file)
             make_file(all, entrant);
@@ -156,13 +165,9 @@ static void rate(void *self)
     if (!smallest)
         return;
     lb_set_activity(conditions->suite, "trying it with and without flash attention");
-    const struct launch launch = {
-        conditions, &(struct worker){.plugin = conditions->plain_runtime},
-        conditions->reference->file.shards[0].path,
-        launch_prefers_plain_attention(*launch_of(smallest), smallest->heats)};
+    launch.plain_attention = launch_prefers_plain_attention(*launch_of(smallest), smallest->heats);
 
     struct trace reference;
-    struct gate_verdict verdict = {0};
     lb_set_activity(conditions->suite, "running %s", conditions->reference->name);
     if (!trace_in_runtime(&reference, &launch, &verdict))
         qb_error_set(&verdict.reason, "the reference: %s", verdict.reason.message);

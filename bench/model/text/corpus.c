@@ -139,6 +139,17 @@ struct ranking_set corpus_ranking(const char *path)
     return set;
 }
 
+char *corpus_passages(void)
+{
+    struct ranking_set set = corpus_ranking(NULL);
+    GString *lines = g_string_new(NULL);
+    for (size_t q = 0; q < set.query_count; q++)
+        for (size_t i = set.starts[q] + 1; i < set.starts[q + 1]; i++)
+            g_string_append_printf(lines, "%s\n", set.texts[i]);
+    ranking_set_free(&set);
+    return g_string_free(lines, false);
+}
+
 void ranking_set_free(struct ranking_set *set)
 {
     for (size_t i = 0; i < set->text_count; i++)

@@ -22,6 +22,9 @@ struct ranking_set {
  * Exits on a bad file. */
 char *corpus_text(const char *path);
 
+/* The documents of the built-in ranking, one on each line. To free. */
+char *corpus_passages(void);
+
 /* The file of --ranking, or the built-in set if `path` is NULL. Each line that is not blank is
  * {"query": "...", "documents": ["...", ...]}; other keys are ignored. Exits on a bad file. */
 struct ranking_set corpus_ranking(const char *path);

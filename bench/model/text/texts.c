@@ -12,6 +12,7 @@ enum {
     BRIEF_TOKENS = 128,
     WINDOW = 512, /* llama-perplexity's, and the most of any sequence */
     TEXT_TOKENS = 4 * WINDOW,
+    SAMPLE_TOKENS = 4 * WINDOW,
     SHORTEST_WINDOW = 4,
     STAND_IN_PASSAGE = 16, /* an encoder's, where there is no tokenizer */
 };
@@ -22,6 +23,7 @@ struct reading {
     struct lb_suite *suite;
     struct tokenizer tokenizer;
     struct text full;
+    struct tokens sample;
 };
 
 static size_t wanted_tokens(const struct reading *reading, size_t usual)
@@ -29,27 +31,49 @@ static size_t wanted_tokens(const struct reading *reading, size_t usual)
     return reading->options->quality_tokens ? reading->options->quality_tokens : usual;
 }
 
-/* As llama-perplexity has them: only whole ones, each with the token that starts a text. */
-static void add_windows(struct reading *reading, const struct tokens *from, size_t length)
+/* As llama-perplexity has them: only whole ones, each with the token that starts a text. They are
+ * of the tokens from `first` up to `end`. */
+static void add_windows(const struct reading *reading, struct tokens *to, const struct tokens *from,
+                        size_t first, size_t end, size_t length)
 {
-    length = qb_min(network_sequence_limit(reading->reference, length), from->count);
-    for (size_t start = 0; length && start + length <= from->count; start += length) {
-        uint32_t *ids = tokens_add(&reading->full.tokens, from->ids + start, length);
+    end = qb_min(end, from->count);
+    length = qb_min(network_sequence_limit(reading->reference, length), end - first);
+    for (size_t start = first; length && start + length <= end; start += length) {
+        uint32_t *ids = tokens_add(to, from->ids + start, length);
         ids[0] = reading->tokenizer.vocabulary.starts_with_token ? from->ids[0] : ids[0];
     }
+}
+
+/* It is what follows the rated tokens, or if those leave no window our passages. */
+static void sample_prose(struct reading *reading, const struct tokens *text)
+{
+    const size_t rated = reading->full.tokens.count;
+    if (text->count >= rated + WINDOW) {
+        add_windows(reading, &reading->sample, text, rated, rated + SAMPLE_TOKENS, WINDOW);
+        return;
+    }
+    g_autofree char *passages = corpus_passages();
+    struct tokens other = {0};
+    tokenizer_add_start(&reading->tokenizer, passages, SAMPLE_TOKENS, &other);
+    add_windows(reading, &reading->sample, &other, 0, SAMPLE_TOKENS, WINDOW);
+    tokens_free(&other);
 }
 
 static void read_prose(struct reading *reading)
 {
     const char *path = reading->options->text;
+    const size_t wanted = wanted_tokens(reading, TEXT_TOKENS);
+    const size_t spare = reading->options->save_imatrix ? SAMPLE_TOKENS : 0;
     g_autofree char *text = corpus_text(path);
     struct tokens start = {0};
-    const bool has_more =
-        tokenizer_add_start(&reading->tokenizer, text, wanted_tokens(reading, TEXT_TOKENS), &start);
+    const bool has_more = tokenizer_add_start(&reading->tokenizer, text, wanted + spare, &start) ||
+                          start.count > wanted;
     if (path && !has_more && start.count && start.count < SHORTEST_WINDOW)
         die("--text %s: it has only %zu tokens, and at least %d are needed", path, start.count,
             SHORTEST_WINDOW);
-    add_windows(reading, &start, WINDOW);
+    add_windows(reading, &reading->full.tokens, &start, 0, wanted, WINDOW);
+    if (spare)
+        sample_prose(reading, &start);
     if (path && has_more)
         model_note(reading->suite, interned("Quality is that of the text's first %zu tokens; "
                                             "--quality-tokens takes more.",
@@ -81,6 +105,19 @@ static void read_lines(struct reading *reading)
                                             full->tokens.sequences - full->unrated_sequences));
 }
 
+/* An encoder is rated on short passages, and learns from our text's paragraphs. A reranker gets
+ * each as the document for the one before. */
+static void sample_paragraphs(struct reading *reading)
+{
+    g_autofree char *text = corpus_text(NULL);
+    const bool in_pairs = reading->reference->kind == KIND_RERANKER;
+    char *rest;
+    for (char *line = strtok_r(text, "\n", &rest), *next; (next = strtok_r(NULL, "\n", &rest));
+         line = next)
+        tokenizer_add_framed(&reading->tokenizer, line, in_pairs ? next : NULL,
+                             network_sequence_limit(reading->reference, WINDOW), &reading->sample);
+}
+
 /* A reranker's sequence for a query pairs it with itself, and is not scored. */
 static void read_passages(struct reading *reading)
 {
@@ -97,6 +134,8 @@ static void read_passages(struct reading *reading)
         }
     if (reading->options->text)
         read_lines(reading);
+    if (reading->options->save_imatrix)
+        sample_paragraphs(reading);
     if (reading->full.cut_sequences)
         model_note(reading->suite,
                    interned("%zu of the texts were cut to %zu tokens. llama-server does not cut: "
@@ -113,8 +152,8 @@ static const char *flag_for_words(const struct network *reference,
                           : options->requires_ranking ? "--min-ranking"
                                                       : NULL;
     const char *flag = options->text ? "--text" : ranking;
-    if (flag && options->token_file)
-        die("give %s or --token-file, not both", flag);
+    if ((flag || options->save_imatrix) && options->token_file)
+        die("give %s or --token-file, not both", flag ? flag : "--save-imatrix");
     if (ranking && reference->kind != KIND_ENCODER && reference->kind != KIND_RERANKER)
         die("%s is for embedders and rerankers, and %s is %s", ranking, reference->path,
             model_kind_phrases[reference->kind]);
@@ -193,9 +232,9 @@ struct texts texts_open(const struct network *reference, const struct plugin *ru
         read_words(&reading, runtime, flag);
     const struct text brief = make_brief(&reading, flag != NULL, seed);
     if (!reading.full.tokens.count)
-        add_windows(&reading, &brief.tokens,
+        add_windows(&reading, &reading.full.tokens, &brief.tokens, 0, SIZE_MAX,
                     reference->kind == KIND_DECODER ? WINDOW : STAND_IN_PASSAGE);
-    return (struct texts){reading.full, brief, reading.tokenizer.vocabulary.size,
+    return (struct texts){reading.full, brief, reading.sample, reading.tokenizer.vocabulary.size,
                           reading.tokenizer.verdict};
 }
 
@@ -203,5 +242,6 @@ void texts_close(struct texts *texts)
 {
     tokens_free(&texts->full.tokens);
     tokens_free(&texts->brief.tokens);
+    tokens_free(&texts->sample);
     ranking_set_free(&texts->full.ranking);
 }

@@ -20,6 +20,7 @@ struct text {
 struct texts {
     struct text full;            /* with a decoder's text in windows, as llama-perplexity has it */
     struct text brief;           /* less of it, and by default the same on every machine */
+    struct tokens sample;        /* for an importance matrix, if one is made: none is rated */
     size_t vocabulary;           /* by the tokenizer; 0 without one */
     struct gate_verdict verdict; /* failed if the runtime cannot read the file, or the text */
 };

@@ -27,6 +27,14 @@ void tokens_free(struct tokens *tokens)
     *tokens = (struct tokens){0};
 }
 
+size_t tokens_longest(const struct tokens *tokens)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < tokens->sequences; i++)
+        longest = qb_max(longest, tokens_length(tokens, i));
+    return longest;
+}
+
 struct tokens tokens_read(const char *path, size_t vocabulary)
 {
     static const char separators[] = " \t\r\n,;[]";

@@ -23,6 +23,8 @@ static inline size_t tokens_length(const struct tokens *tokens, size_t sequence)
     return tokens->starts[sequence + 1] - tokens->starts[sequence];
 }
 
+size_t tokens_longest(const struct tokens *tokens);
+
 /* Ids in decimal, between spaces, commas or brackets. Exits on anything else. */
 struct tokens tokens_read(const char *path, size_t vocabulary);
 

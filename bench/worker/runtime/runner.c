@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bench/base/fail.h"
+#include "bench/worker/runtime/importance.h"
 #include "bench/worker/runtime/watch.h"
 #include "kernels/memory.h"
 
@@ -145,8 +146,14 @@ static bool run(struct runner *runner, struct runtime_job *job, struct gate_verd
     watch.hidden = runtime_job_part(job, RUNTIME_HIDDEN);
     watch.rows = job->pass.outputs;
     watch.width = job->bytes[RUNTIME_HIDDEN] / watch.rows / sizeof(float);
+    watch.importances = job->pass.gathers ? &runner->importances : NULL;
+    runner->gathered_passes += job->pass.gathers;
     if (!take_steps(runner, job, &watch, verdict))
         return false;
+    struct qb_error error;
+    if (*job->imatrix && !importance_write(&runner->importances, job->imatrix,
+                                           runner->gathered_passes, job->pass.length, &error))
+        return gate_skip(verdict, "%s", error.message);
     struct qb_rss rss;
     job->result.peak_rss = job->pass.is_watched && qb_rss_read("/proc/self", &rss) ? rss.peak : 0;
     job->result.products = watch.products;
@@ -156,13 +163,29 @@ static bool run(struct runner *runner, struct runtime_job *job, struct gate_verd
            gate_reject(verdict, "it showed no weight product to check");
 }
 
+static bool convert(const struct runner *runner, const struct runtime_job *job,
+                    struct qb_error *error)
+{
+    struct list matrix = {0};
+    bool is_made = !*job->imatrix || importance_read(&matrix, job->imatrix, error);
+    struct runtime_importance *means = allocate(matrix.count + 1, sizeof *means);
+    for (size_t i = 0; i < matrix.count; i++) {
+        const struct importance *one = matrix.items[i];
+        means[i] = (struct runtime_importance){one->tensor, one->values, one->k * one->matrices};
+    }
+    const struct runtime_conversion conversion = {job->path,    job->target, job->format,
+                                                  job->threads, means,       matrix.count};
+    is_made = is_made && runner->runtime->convert(&conversion, error);
+    free(means);
+    list_free(&matrix);
+    return is_made;
+}
+
 bool runner_do(struct runner *runner, struct runtime_job *job, struct gate_verdict *verdict)
 {
     struct qb_error error;
     if (job->action == RUNTIME_CONVERT)
-        return runner->runtime->convert(job->path, job->target, job->format, job->threads,
-                                        &error) ||
-               gate_skip(verdict, "%s", error.message);
+        return convert(runner, job, &error) || gate_skip(verdict, "%s", error.message);
     if (!load(runner, job, verdict))
         return false;
     job->result.vocabulary = runner->vocabulary;
@@ -174,5 +197,6 @@ void runner_close(struct runner *runner)
     if (runner->runtime)
         runner->runtime->close();
     qb_gguf_close(&runner->file);
+    list_free(&runner->importances);
     free(runner->ballast);
 }

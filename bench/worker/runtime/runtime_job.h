@@ -26,6 +26,7 @@ struct runtime_pass {
     size_t evicted;  /* bytes that are read before each of those, so that its weights are cold */
     bool is_watched; /* every weight product is then sampled */
     uint64_t seed;
+    bool gathers; /* a watched pass then adds to an importance matrix */
 };
 
 struct runtime_result {
@@ -44,7 +45,10 @@ struct runtime_job {
     char path[PATH_MAX]; /* a model stays loaded while this and `setup` stay the same */
     size_t threads;
     char target[PATH_MAX], format[16]; /* to convert */
-    struct runtime_setup setup;        /* to run */
+    /* An importance matrix, or "". A conversion reads it. A pass writes it, from all that the
+     * worker has gathered. */
+    char imatrix[PATH_MAX];
+    struct runtime_setup setup; /* to run */
     struct runtime_pass pass;
     size_t offsets[RUNTIME_PARTS], bytes[RUNTIME_PARTS];
     struct runtime_result result;

@@ -6,6 +6,7 @@
 #include "bench/base/fail.h"
 #include "bench/gate/attention/judge.h"
 #include "bench/gate/samples.h"
+#include "bench/worker/runtime/importance.h"
 #include "kernels/memory.h"
 
 enum { SAMPLES = 8 }; /* outputs of each row that is checked */
@@ -103,6 +104,8 @@ static void check_product(struct watch *watch, const struct runtime_product *pro
             memcpy(watch->hidden + index * watch->width, row.x,
                    qb_min(product->k, watch->width) * sizeof(float));
     }
+    if (watch->importances)
+        importance_add(watch->importances, product);
     free(seen);
     free(counts);
 }

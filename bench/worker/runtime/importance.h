@@ -1,0 +1,24 @@
+/* An importance matrix, as llama.cpp has it: for each weight tensor, the squares of the activations
+ * that met each column. A quantizer spends its precision where they are large. */
+#ifndef QB_BENCH_WORKER_RUNTIME_IMPORTANCE_H
+#define QB_BENCH_WORKER_RUNTIME_IMPORTANCE_H
+
+#include "bench/abi/runtime.h"
+#include "bench/base/list.h"
+
+/* A matrix is a list of these. */
+struct importance {
+    char tensor[128];
+    size_t k, matrices;
+    float values[]; /* k sums for each matrix, and then the rows that each has met */
+};
+
+void importance_add(struct list *matrix, const struct runtime_product *product);
+
+/* It was gathered on `chunks` sequences of `length` tokens. */
+bool importance_write(const struct list *matrix, const char *path, size_t chunks, size_t length,
+                      struct qb_error *error);
+/* From GGUF, or from llama-imatrix's older format. The sums become means. Free it in any case. */
+bool importance_read(struct list *matrix, const char *path, struct qb_error *error);
+
+#endif
