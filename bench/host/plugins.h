@@ -13,6 +13,7 @@ struct plugin {
     char given[PATH_MAX];            /* the name or path, as typed */
     char path[PATH_MAX];             /* "" for the native loader, which is built in */
     char inner[PATH_MAX];            /* the backend that a runtime multiplies with, or "" */
+    const char *inner_name;          /* then "native", or its file's name */
     bool asked_for;                  /* and not a peer that joined because it is built */
     double timeout;                  /* seconds that one call into it may take */
     struct plugin_identity identity; /* its name is distinct within a run */
@@ -28,11 +29,6 @@ struct backend_name {
     const char *inner;   /* what multiplies, within the text; NULL for a runtime on its own */
 };
 struct backend_name backend_name_parse(const char *text);
-
-static inline struct backend_name plugin_name(const struct plugin *plugin)
-{
-    return backend_name_parse(plugin->given);
-}
 
 enum plugin_job { PLUGIN_MULTIPLIES = 1, PLUGIN_LOADS = 2, PLUGIN_RUNS_MODELS = 4 };
 

@@ -98,10 +98,10 @@ static void add_commands(struct qb_document *document, const struct service *ser
 static bool add_lead(struct qb_document *document, const struct service *service,
                      const struct entry *answer)
 {
-    const char *kernels = strchr(service->choice->backend, '+');
+    const char *kernels = service->largest->inner_backend;
     g_autoptr(GPtrArray) leads = g_ptr_array_new();
     bool is_faster = false;
-    for (size_t i = 0; kernels && i < service->phases; i++) {
+    for (size_t i = 0; *kernels && i < service->phases; i++) {
         if (serving(service->choice->best, i) && serving(answer, i)) {
             const struct lb_ratio lead = speedup(service->choice->best->cases[i], answer->cases[i]);
             is_faster |= is_surely_ahead(lead);
@@ -112,7 +112,7 @@ static bool add_lead(struct qb_document *document, const struct service *service
         qb_add_block(
             document, QB_PARAGRAPH,
             "That is the runtime with %s's kernels inside it, at %s the speed of the answer above:",
-            g_str_equal(kernels, "+native") ? "quantbench" : kernels + 1, list_in_words(leads));
+            g_str_equal(kernels, "native") ? "quantbench" : kernels, list_in_words(leads));
     return is_faster;
 }
 

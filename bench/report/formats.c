@@ -57,7 +57,7 @@ static void add_sizes(struct qb_block *table, const struct entry *entry, size_t 
     for (size_t i = 0; i < phases; i++) {
         if (result_has_passed(entry->cases[i])) {
             weights = fmax(weights, entry->cases[i]->weight_bytes);
-            ram = fmax(ram, entry->cases[i]->peak_rss_bytes);
+            ram = fmax(ram, result_ram(entry->cases[i]));
         }
     }
     qb_add_cell(table, isnan(weights) ? "-" : "%.0f", ceil(weights / 0x1p20));

@@ -28,7 +28,7 @@ static const struct fold {
     {"The whole model: speed and quality of every format",
      {{plot_speed_against_accuracy, .file = "speed-vs-accuracy.svg"},
       {.section = report_formats},
-      {.note = "MiB is the size of the weights, and RAM the runtime's peak in MiB. The cosine and "
+      {.note = "MiB is the size of the weights, and RAM the server's peak in MiB. The cosine and "
                "the magnitude compare the output's direction and size with the reference's, and "
                "top-1 is how often both pick the same next token: 1 is identical. KL is how far "
                "their predictions diverge: 0 is identical. Tau and top-5 say how well a ranking "

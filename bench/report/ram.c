@@ -3,10 +3,10 @@
 
 #include "bench/report/sections.h"
 
-/* A runtime's peak RSS; or else the weights and attention's cache. */
+/* A runtime's RAM; or else the weights and attention's cache. */
 static double bytes_needed(const struct result *result)
 {
-    return result->in_runtime.yes ? result->peak_rss_bytes
+    return result->in_runtime.yes ? result_ram(result)
                                   : result->weight_bytes + fmax(result->kv_cache_bytes, 0);
 }
 
@@ -41,10 +41,12 @@ static void add_need(struct qb_document *document, const struct result *result)
                                 result->is_the_file.yes ? "" : result->config);
     const char *needed = text_size(bytes_needed(result)),
                *weights = text_size(result->weight_bytes);
+    const bool is_served = !isnan(result->server_rss_bytes);
     if (result->in_runtime.yes)
         qb_add_block(document, QB_ANSWER,
-                     "%s takes %s to run %s at a context of %g tokens; the weights are %s.",
-                     result->backend, needed, result->config, result->context_size, weights);
+                     "%s takes %s%s to %s %s at a context of %g tokens; the weights are %s.",
+                     result->backend, is_served ? "up to " : "", needed,
+                     is_served ? "serve" : "run", result->config, result->context_size, weights);
     else if (result->kv_cache_bytes > 0)
         qb_add_block(
             document, QB_ANSWER,

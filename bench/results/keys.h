@@ -135,6 +135,7 @@
     FLAG(imatrix, "Its file was made with an importance matrix") \
     FLAG(inflated, "It is larger than the quantized file that it is made from") \
     FLAG(in_runtime, "It ran in llama.cpp, and not in the native pass") \
+    TEXT(inner_backend, "The backend that multiplied inside it, if any") \
     WORD(phase, enum phase, phase_words, "The kind of work") \
     COUNT(context_tokens, "The position of a generated token") \
     COUNT(context_size, "The runtime's context") \

@@ -1,6 +1,7 @@
 #include "bench/results/older.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { QUICK_TOKENS = 16 };
 
@@ -41,6 +42,8 @@ void older_fill_in(const struct run *run)
             continue;
         result->is_the_file = truth_of(is_stored_file(result));
         result->inflated = truth_of(is_inflated(run, result));
+        if (result->in_runtime.yes && strchr(result->backend, '+'))
+            result->inner_backend = strchr(result->backend, '+') + 1;
         result->unrated = why_unrated(run, result);
         if (!result->phase)
             result->phase = result->tokens > 1 ? PHASE_PROMPT : PHASE_GENERATION;

@@ -127,6 +127,12 @@ static inline bool result_has_passed(const struct result *result)
     return result && result->outcome == OUTCOME_PASSED;
 }
 
+/* Of a runtime: what its server takes, or in an older file what the pass alone did. */
+static inline double result_ram(const struct result *result)
+{
+    return result->server_rss_bytes > 0 ? result->server_rss_bytes : result->peak_rss_bytes;
+}
+
 static inline bool result_is_load(const struct result *result)
 {
     return result->kind == RESULT_LOAD || result->kind == RESULT_PROFILE;

@@ -130,6 +130,7 @@ static void our_kernels_join_on_one_file(void **unused)
     assert_int_equal(count_rows(read_json(RESULT), "model/llama.cpp+native/"), 1);
     const json_t *row = row_of("llama.cpp+native/int8/");
     assert_in_range((uint64_t)(100 * number_at(row, "accelerated_share")), 95, 99); /* no router */
+    assert_string_equal(text_at(row, "inner_backend"), "native");
     assert_near("weight_bytes", "llama.cpp+native/int8/", "llama.cpp/int8/", 0);
     assert_contains(text_at(row, "command"), " && quantbench accelerate -- llama-server -m ");
     assert_contains(unwrapped(run.out), "/bin/quantbench accelerate -- llama-server -m ");
@@ -224,6 +225,8 @@ static void the_server_has_room_for_an_answer_and_cannot_grow(void **unused)
                     " -c 768 -np 1 --cache-ram 0 -ctxcp 0 -dev none");
     const double peak = number_at(row, "peak_rss_bytes");
     assert_true(number_at(row, "server_rss_bytes") > peak + 0x1p23);
+    assert_contains(unwrapped(run.out), format_text("llama.cpp takes up to %.1f MiB to serve f16",
+                                                    number_at(row, "server_rss_bytes") / 0x1p20));
     assert_contains(run.out, scratch_path("it"));
     assert_lacks(read_file(RESULT, NULL), scratch_path(""));
     assert_status(LLAMA("-m", decoder, "--configs=f16", "--tokens=512",

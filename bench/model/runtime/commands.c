@@ -1,7 +1,6 @@
 #include "bench/model/runtime/commands.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "bench/base/paths.h"
 #include "bench/base/shareable.h"
@@ -24,7 +23,7 @@ static const char *launcher_for(const struct plugin *runtime)
     char program[PATH_MAX];
     program_path("quantbench", program);
     const char *launcher = interned("%s accelerate -- ", word_for(program));
-    if (strcasecmp(plugin_name(runtime).inner, "native") == 0)
+    if (g_str_equal(runtime->inner_name, "native"))
         return launcher;
     return interned("QUANTBENCH_BACKEND=%s %s", word_for(runtime->inner), launcher);
 }

@@ -189,7 +189,9 @@ static void describe(void *self, struct heat *heat)
     const struct text *text = &conditions->texts->full;
     const struct runtime_setup setup = launch_setup(launch_of(heat->entrant), heat);
     struct result *result = heat->result;
+    const struct plugin *runtime = heat->entrant->worker.plugin;
     result->in_runtime = truth_of(true);
+    result->inner_backend = *runtime->inner ? runtime->inner_name : "";
     if (gate_has_failed(&heat->entrant->verdict))
         return;
     result->quality_tokens = (double)text->tokens.count;
