@@ -61,7 +61,7 @@ static struct runtime_row row_of_experts(const struct runtime_product *product, 
 
 static void assert_means(const char *path, const float *wanted, size_t count)
 {
-    struct list matrix = {0};
+    struct imatrix matrix = {0};
     struct qb_error error;
     assert_true(importance_read(&matrix, path, &error));
     assert_int_equal(matrix.count, 1);
@@ -69,20 +69,20 @@ static void assert_means(const char *path, const float *wanted, size_t count)
     assert_string_equal(only->tensor, "blk.0.w");
     assert_int_equal(only->k * only->matrices, count);
     assert_memory_equal(only->values, wanted, count * sizeof *wanted);
-    list_free(&matrix);
+    importance_free(&matrix);
 }
 
 static void an_importance_matrix_holds_mean_squares_in_either_format(void **unused)
 {
     (void)unused;
-    struct list matrix = {0};
+    struct imatrix matrix = {0};
     struct qb_error error;
     const char *const tensors[] = {"blk.0.w", "output.weight", "blk.0.w"};
     for (size_t i = 0; i < QB_COUNT(tensors); i++)
         importance_add(&matrix, &(struct runtime_product){tensors[i], .k = 2, .rows = 3,
                                                           .matrices = 3, .row = row_of_experts});
     assert_true(importance_write(&matrix, scratch_path("new.gguf"), 2, 3, &error));
-    list_free(&matrix);
+    importance_free(&matrix);
     assert_means(scratch_path("new.gguf"), (float[]){5, 10, 1, 1, 25, 0}, 6);
 
     /* Two calls, and the sums 2 and 8. */
@@ -91,7 +91,7 @@ static void an_importance_matrix_holds_mean_squares_in_either_format(void **unus
     for (size_t size = 0; size < sizeof older - 1; size++) {
         assert_false(importance_read(&matrix, scratch_file("cut.dat", older, size), &error));
         assert_contains(error.message, "no importance matrix");
-        list_free(&matrix);
+        importance_free(&matrix);
     }
 }
 

@@ -6,7 +6,7 @@
 
 static void check_users(const char *path, const struct network *network)
 {
-    struct list matrix = {0};
+    struct imatrix matrix = {0};
     struct qb_error error;
     size_t known = 0;
     if (!importance_read(&matrix, path, &error))
@@ -22,7 +22,7 @@ static void check_users(const char *path, const struct network *network)
     }
     if (!known)
         die("--imatrix %s is of another model: %s has none of its tensors", path, network->path);
-    list_free(&matrix);
+    importance_free(&matrix);
 }
 
 const char *imatrix_open(const struct conditions *conditions)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "bench/base/fail.h"
 #include "kernels/memory.h"
 #include "loaders/gguf_writer.h"
 
@@ -13,14 +14,24 @@
 
 enum { MOST_VALUES = 1 << 26 }; /* of one tensor */
 
-static struct importance *add_tensor(struct list *matrix, const char *name, size_t k,
+static struct importance *add_tensor(struct imatrix *matrix, const char *name, size_t k,
                                      size_t matrices)
 {
-    struct importance *added = list_add(matrix, sizeof *added + (k + 1) * matrices * sizeof(float));
+    struct importance *added = allocate(1, sizeof *added + (k + 1) * matrices * sizeof(float));
+    matrix->items = reallocate(matrix->items, matrix->count + 1, sizeof(void *));
+    matrix->items[matrix->count++] = added;
     snprintf(added->tensor, sizeof added->tensor, "%s", name);
     added->k = k;
     added->matrices = matrices;
     return added;
+}
+
+void importance_free(struct imatrix *matrix)
+{
+    for (size_t i = 0; i < matrix->count; i++)
+        free(matrix->items[i]);
+    free(matrix->items);
+    *matrix = (struct imatrix){0};
 }
 
 static float *counts_of(struct importance *importance)
@@ -29,13 +40,13 @@ static float *counts_of(struct importance *importance)
 }
 
 /* As in llama-imatrix, only the layers' weights get any. */
-void importance_add(struct list *matrix, const struct runtime_product *product)
+void importance_add(struct imatrix *matrix, const struct runtime_product *product)
 {
     struct importance *own = NULL;
     if (strncmp(product->tensor, "blk.", strlen("blk.")) != 0)
         return;
     for (size_t i = 0; i < matrix->count && !own; i++)
-        if (strcmp(((struct importance *)matrix->items[i])->tensor, product->tensor) == 0)
+        if (strcmp(matrix->items[i]->tensor, product->tensor) == 0)
             own = matrix->items[i];
     own = own ? own : add_tensor(matrix, product->tensor, product->k, product->matrices);
     for (size_t i = 0; own->k == product->k && i < product->rows; i++) {
@@ -54,12 +65,12 @@ static bool fill(void *matrix, size_t index, size_t first, size_t count, void *v
                  struct qb_error *error)
 {
     (void)error;
-    struct importance *own = ((const struct list *)matrix)->items[index / 2];
+    struct importance *own = ((const struct imatrix *)matrix)->items[index / 2];
     memcpy(values, (index % 2 ? counts_of(own) : own->values) + first, count * sizeof(float));
     return true;
 }
 
-bool importance_write(const struct list *matrix, const char *path, size_t chunks, size_t length,
+bool importance_write(const struct imatrix *matrix, const char *path, size_t chunks, size_t length,
                       struct qb_error *error)
 {
     const struct qb_gguf_entry entries[] = {
@@ -69,26 +80,26 @@ bool importance_write(const struct list *matrix, const char *path, size_t chunks
         {"imatrix.chunk_size", QB_GGUF_U32, .natural = length}};
     const size_t count = 2 * matrix->count;
     struct qb_gguf_tensor *tensors = allocate(count + 1, sizeof *tensors);
-    struct list names = {0};
+    char(*names)[sizeof(*matrix->items)->tensor + sizeof SUMS] = allocate(count + 1, sizeof *names);
     bool written = count || qb_fail(error, "its layers show no weight product");
     for (size_t i = 0; written && i < count; i++) {
         const struct importance *own = matrix->items[i / 2];
-        tensors[i].name = list_add(&names, sizeof own->tensor + sizeof SUMS);
-        stpcpy(stpcpy(tensors[i].name, own->tensor), i % 2 ? COUNTS : SUMS);
+        tensors[i].name = names[i];
+        stpcpy(stpcpy(names[i], own->tensor), i % 2 ? COUNTS : SUMS);
         written = qb_matrix_init(&tensors[i].tensor, qb_type_by_id(QB_F32), QB_LAYOUT_ROWS,
                                  own->matrices, i % 2 ? 1 : own->k, error);
     }
     const struct qb_gguf_contents contents = {entries, QB_COUNT(entries), NULL, tensors, count,
                                               fill,    (void *)matrix};
     written = written && qb_gguf_write(path, &contents, error);
-    list_free(&names);
+    free(names);
     free(tensors);
     return written;
 }
 
 /* ---- Reading ---- */
 
-static bool read_tensor(struct list *matrix, const struct qb_gguf *file,
+static bool read_tensor(struct imatrix *matrix, const struct qb_gguf *file,
                         const struct qb_gguf_tensor *sums, struct qb_error *error)
 {
     char name[QB_GGUF_MAX_NAME + 1];
@@ -107,7 +118,7 @@ static bool read_tensor(struct list *matrix, const struct qb_gguf *file,
            qb_gguf_read(file, counts, 0, matrices, counts_of(own), error);
 }
 
-static bool read_gguf(struct list *matrix, const char *path, struct qb_error *error)
+static bool read_gguf(struct imatrix *matrix, const char *path, struct qb_error *error)
 {
     struct qb_gguf file;
     bool is_read = qb_gguf_open(&file, path, error);
@@ -118,7 +129,7 @@ static bool read_gguf(struct list *matrix, const char *path, struct qb_error *er
 }
 
 /* The length of a name, the name, the count, the number of sums, and the sums. */
-static bool read_older_tensor(struct list *matrix, FILE *file)
+static bool read_older_tensor(struct imatrix *matrix, FILE *file)
 {
     char name[sizeof(struct importance){0}.tensor] = "";
     uint32_t length, sizes[2];
@@ -143,7 +154,7 @@ static bool take_means(struct importance *own, struct qb_error *error)
     return true;
 }
 
-bool importance_read(struct list *matrix, const char *path, struct qb_error *error)
+bool importance_read(struct imatrix *matrix, const char *path, struct qb_error *error)
 {
     FILE *file = fopen(path, "rbe");
     if (!file)

@@ -166,7 +166,7 @@ static bool run(struct runner *runner, struct runtime_job *job, struct gate_verd
 static bool convert(const struct runner *runner, const struct runtime_job *job,
                     struct qb_error *error)
 {
-    struct list matrix = {0};
+    struct imatrix matrix = {0};
     bool is_made = !*job->imatrix || importance_read(&matrix, job->imatrix, error);
     struct runtime_importance *means = allocate(matrix.count + 1, sizeof *means);
     for (size_t i = 0; i < matrix.count; i++) {
@@ -177,7 +177,7 @@ static bool convert(const struct runner *runner, const struct runtime_job *job,
                                                   job->threads, means,       matrix.count};
     is_made = is_made && runner->runtime->convert(&conversion, error);
     free(means);
-    list_free(&matrix);
+    importance_free(&matrix);
     return is_made;
 }
 
@@ -197,6 +197,6 @@ void runner_close(struct runner *runner)
     if (runner->runtime)
         runner->runtime->close();
     qb_gguf_close(&runner->file);
-    list_free(&runner->importances);
+    importance_free(&runner->importances);
     free(runner->ballast);
 }

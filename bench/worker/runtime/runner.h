@@ -2,7 +2,7 @@
 #ifndef QB_BENCH_WORKER_RUNTIME_RUNNER_H
 #define QB_BENCH_WORKER_RUNTIME_RUNNER_H
 
-#include "bench/base/list.h"
+#include "bench/worker/runtime/importance.h"
 #include "bench/worker/runtime/runtime_job.h"
 #include "loaders/gguf.h"
 
@@ -13,7 +13,7 @@ struct runner {
     struct runtime_setup setup;
     struct runtime_vocabulary vocabulary;
     struct qb_gguf file;
-    struct list importances; /* that its passes have gathered */
+    struct imatrix importances; /* that its passes have gathered */
     size_t gathered_passes;
     char *ballast; /* that is read to empty the caches */
     size_t ballast_bytes;

@@ -4,8 +4,8 @@
 #define QB_BENCH_WORKER_RUNTIME_WATCH_H
 
 #include "bench/abi/runtime.h"
-#include "bench/base/list.h"
 #include "bench/gate/verdict.h"
+#include "bench/worker/runtime/importance.h"
 #include "kernels/random.h"
 #include "loaders/gguf.h"
 
@@ -18,7 +18,7 @@ struct watch {
     /* Optional: gets the activations of the last product that has `rows` rows. */
     float *hidden;
     size_t rows, width;
-    struct list *importances; /* optional: gets the squares of all activations */
+    struct imatrix *importances; /* optional: gets the squares of all activations */
 
     size_t products;
     double multiply_adds, inner_multiply_adds; /* as in a runtime_result */
