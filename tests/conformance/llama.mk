@@ -31,20 +31,27 @@ conformance-runtime: $(WITH_LLAMA) $(CONVERTED_MODELS) | $(if $(filter conforman
 	$(Q)$(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_runtime.py \
 	    bench/model/text/corpus/text.txt $(CONVERTED_MODELS)
 
-CHECK_ACCELERATOR = $(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_accelerator.py $(BUILD) \
-    bench/model/text/corpus/text.txt $(firstword $(TRAINED_MODELS))
+# Whichever releases conda-forge has today. Its llama-cpp-python asks for an older llama.cpp.
+$(CONFORMANCE)/packaged/%/:
+	$(call say,CONDA,$*)
+	$(Q)$(or $(CONDA),$(error this needs micromamba)) create -q -y -p $(abspath $@) -c conda-forge $* 'llama.cpp=*=cpu*' >/dev/null
 
-conformance-accelerator: $(WITH_LLAMA) $(TRAINED_MODELS) $(BUILD)/tests/modest_backend.so
-	$(Q)$(CHECK_ACCELERATOR) $(word 2,$(TRAINED_MODELS))
-	$(Q)$(CHECK_ACCELERATOR) $(word 3,$(TRAINED_MODELS)) quality memory
+conformance-accelerator: $(WITH_LLAMA) $(TRAINED_MODELS) $(BUILD)/tests/modest_backend.so $(CONFORMANCE)/llama_driver \
+                         $(patsubst %,$(CONFORMANCE)/packaged/%/,llama.cpp llama-cpp-python)
+	+$(Q)$(MAKE) -s install PREFIX=$(abspath $(BUILD))/installed DESTDIR= >/dev/null
+	$(Q)$(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_accelerator.py $(BUILD) $(TRAINED_MODELS) $(ARGS)
 
 $(CONFORMANCE)/synthetic-0.6b-q4_k_m.gguf: | $(BUILD)/bin/quantbench
 	$(Q)mkdir -p $(@D) && $(BUILD)/bin/quantbench synth $@ --layers 28 --vocabulary 151669 --types q4_k_m
 
-TIMED_MODELS := $(word 2,$(TRAINED_MODELS)) $(CONFORMANCE)/synthetic-0.6b-q4_k_m.gguf
+$(CONFORMANCE)/two-layers-of-8b.gguf: tests/conformance/make_wide_model.py \
+                                      $(CONFORMANCE)/synthetic-0.6b-q4_k_m.gguf | $(CONFORMANCE_VENV)
+	$(Q)$(CONFORMANCE_PYTHON) $^ $@
 
-bench-accelerator: $(PROGRAMS) $(PLUGINS) $(TIMED_MODELS) | $(LLAMA_TOOLS)/llama-quantize ## time llama-bench with and without our kernels: [ARGS=--help]
-	$(Q)$(IN_PATH) tests/peers/pair_llama_bench.py $(ARGS) $(TIMED_MODELS)
+TIMED_MODELS := $(word 2,$(TRAINED_MODELS)) $(patsubst %,$(CONFORMANCE)/%.gguf,synthetic-0.6b-q4_k_m two-layers-of-8b)
+
+bench-accelerator: $(PROGRAMS) $(PLUGINS) $(TIMED_MODELS) | $(LLAMA_TOOLS)/llama-quantize ## time llama-bench with and without our kernels: [ISA=avx2] [ARGS=--help]
+	$(Q)$(IN_PATH) QUANTBENCH_ISA=$(ISA) tests/peers/pair_llama_bench.py $(ARGS) $(TIMED_MODELS)
 
 $(BUILD)/tests/c_loader: docs/examples/multiply.c $(call archive,loaders kernels)
 	$(call say,LINK,$@)
