@@ -20,6 +20,8 @@ struct runtime_setup {
     size_t context;       /* the most tokens that are held at once */
     size_t sequences;     /* the most in one step */
     bool plain_attention; /* in place of flash attention */
+    uint32_t cache_type;  /* of attention's keys and values: a packed type, or 0 for F16 */
+    size_t micro_batch;   /* the most tokens that are computed at once; 0 for the default */
 };
 
 struct runtime_vocabulary {
@@ -105,6 +107,11 @@ struct runtime {
     bool (*step)(const struct runtime_step *step, struct qb_error *error);
     /* Of the last step. The caller may overwrite it. */
     float *(*output)(size_t index, size_t *width);
+
+    /* What the first sequence's tokens have left behind, to be freed; or NULL. */
+    void *(*save)(size_t *bytes);
+    /* Gives that to a sequence that has no tokens. */
+    bool (*restore)(const void *state, size_t bytes, size_t sequence, struct qb_error *error);
 };
 
 __attribute__((visibility("default"))) const struct runtime *qb_runtime_entry(void);

@@ -146,7 +146,8 @@ $(OWN_LLAMA)/bin/llama-quantize: | $(OWN_LLAMA)/bin/libllama.so
 	+$(Q)cmake --build $(OWN_LLAMA) --target llama-bench llama-server llama-quantize >/dev/null
 
 llama-programs: all $(LLAMA_TOOLS)/llama-quantize ## build llama-server, llama-quantize and llama-bench for this CPU; add `install` to install them
-	@echo 'llama-server, llama-quantize and llama-bench are in $(abspath $(LLAMA_TOOLS))' >&2
+	$(Q)ln -sf -t $(BUILD)/bin $(patsubst %,$(abspath $(LLAMA_TOOLS))/llama-%,server quantize bench)
+	@echo 'llama-server, llama-quantize and llama-bench are in $(BUILD)/bin' >&2
 
 # Only those that we built are ours to install.
 install: export QB_LLAMA_PROGRAMS = $(if $(and $(OWN_LLAMA),$(filter llama-programs,$(MAKECMDGOALS))),$(LLAMA_TOOLS))

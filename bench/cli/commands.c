@@ -75,6 +75,15 @@ const struct command command_table[] = {
                  "quantbench model -m model-f16.gguf --backends llama.cpp --text mine.txt\n"
                  "quantbench model -m q4_k_m.gguf -m q5_k_m.gguf -m q8_0.gguf\n"
                  "quantbench model --configs f16,int8 --tokens 512,2048 --min-cosine 0.999"},
+    {"tune", "-m FILE [FLAG...]",
+     .brief = "from a workload to a file and a server command",
+     .summary = "Searches formats and llama-server's settings for the most requests a minute that "
+                "fit in memory and are as accurate as a stock Q4_K_M file. It ends with a file, a "
+                "command to paste, and what to expect of it.",
+     .examples = "quantbench tune -m model-f16.gguf\n"
+                 "quantbench tune -m model-f16.gguf --prompt 2000 --answer 200 --slots 4 "
+                 "--fit-in 400M --text mine.txt\n"
+                 "quantbench tune -m q4_k_m.gguf -m q8_0.gguf --configs as-stored --max-time 2m"},
     {"check", "BACKEND [FLAG...]", 1, 1,
      .brief = "put a backend through the gate and the corner cases, untimed",
      .summary = "Puts a backend, by name or path, through the gate on many shapes and through "

@@ -1,5 +1,6 @@
 #include "bench/commands/summary.h"
 
+#include "bench/base/outputs.h"
 #include "bench/cli/flags.h"
 #include "bench/report/report.h"
 #include "bench/results/budget.h"
@@ -31,6 +32,26 @@ int run_and_summarize(struct session *session)
     if (status <= STATUS_FAILED_CHECK && !lb_is_listing(session->suite))
         summarize(session->suite, lb_note_stream(session->suite));
     return status;
+}
+
+void write_into_folder(struct session *session, const char *folder, enum run_program program)
+{
+    output_make_folder(folder);
+    for (enum run_program other = 0; other <= RUN_TUNE; other++)
+        if (other != program && g_file_test(folder_result_file(folder, other), G_FILE_TEST_EXISTS))
+            die("%s holds %s.json, whose report would be lost: give another --output", folder,
+                run_programs[other]);
+    output_claim(NULL, interned("%s/" REPORT_PAGE, folder), OUTPUT_PAGE);
+    output_claim(NULL, interned("%s/" REPORT_SUMMARY, folder), OUTPUT_SUMMARY);
+    const char *flag = interned("--benchmark_out=%s", folder_result_file(folder, program));
+    lb_parse_flags(session->suite, &(int){2}, (char *[]){"", (char *)flag, NULL});
+    lb_set_quiet(session->suite);
+}
+
+int report_folder(const char *folder)
+{
+    g_autoptr(GPtrArray) runs = read_runs(&folder, 1);
+    return report_write(runs, NULL, folder);
 }
 
 int enforce_budgets(int status, const GPtrArray *results)

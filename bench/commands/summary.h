@@ -15,4 +15,9 @@ int run_and_summarize(struct session *session);
 /* Names each budget that is broken or was not checked, and returns what that makes of `status`. */
 int enforce_budgets(int status, const GPtrArray *results);
 
+/* For a program whose output is a folder of its own: its results go there in place of the console,
+ * and later their report. */
+void write_into_folder(struct session *session, const char *folder, enum run_program program);
+int report_folder(const char *folder);
+
 #endif

@@ -170,6 +170,7 @@ struct row *rows_add(struct rows *rows, const char *name, const char *group, str
                                                         .exact_name = true,
                                                         .needs_verdict = true,
                                                         .clock = LB_MANUAL_TIME,
+                                                        .repetitions = row.rounds,
                                                         .finished = finish});
     added->result->is_running = true;
     added->result->backend = g_intern_string(row.backend->identity.name);

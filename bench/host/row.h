@@ -48,13 +48,14 @@ struct row_kind {
     bool (*has_lost)(const void *subject);
 };
 
-/* The caller sets the first five. */
+/* The caller sets the first six. */
 struct row {
     const struct row_kind *kind;
     void *subject;
     const struct plugin *backend;
     size_t threads;
-    char *rerun; /* a command that runs this row alone, which is taken over; or NULL */
+    char *rerun;     /* a command that runs this row alone, which is taken over; or NULL */
+    unsigned rounds; /* exactly; 0 leaves that to the flags */
 
     struct rows *rows;
     struct lb_case *self;

@@ -16,7 +16,7 @@ static const double telling_share = 0.03;
 
 static struct bar {
     enum { NOWHERE, IN_LOG, ON_TERMINAL, OF_PARENT } place;
-    double started, deadline, due;
+    double started, deadline, expected, due;
     bool is_shown;
     double share;
     char activity[256];
@@ -34,7 +34,8 @@ void lb_progress_begin(double seconds)
     if (bar.place != NOWHERE)
         return;
     const char *terminal = getenv("TERM");
-    bar = (struct bar){IN_LOG, now(), now() + seconds, .activity = "starting", .is_one_off = true};
+    bar = (struct bar){
+        IN_LOG, now(), now() + seconds, INFINITY, .activity = "starting", .is_one_off = true};
     if (getenv(LB_PARENT_VARIABLE))
         bar.place = OF_PARENT;
     else if (isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0)
@@ -42,6 +43,11 @@ void lb_progress_begin(double seconds)
     else
         bar.due = bar.started + first_log_seconds;
     lb_progress_tick();
+}
+
+void lb_progress_expect(double seconds)
+{
+    bar.expected = seconds;
 }
 
 void lb_progress_hide(void)
@@ -63,7 +69,7 @@ void lb_progress_end(void)
 static double seconds_left(void)
 {
     const double paced = bar.paced_seconds * (1 - bar.share) / bar.share;
-    return fmin(bar.share < telling_share ? INFINITY : paced, fmax(bar.deadline - now(), 0));
+    return fmin(bar.share < telling_share ? bar.expected : paced, fmax(bar.deadline - now(), 0));
 }
 
 static void append_time(char **line, const char *before, double seconds, const char *after)

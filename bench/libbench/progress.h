@@ -20,6 +20,11 @@ struct lb_progress {
 void lb_progress_begin(double seconds);
 void lb_progress_end(void);
 
+/* The estimate until enough is done to tell. */
+void lb_progress_expect(double seconds);
+/* For work before a run: lb_interrupted() is true once so many seconds have passed. */
+void lb_interrupt_after(double seconds);
+
 /* Both draw the bar if that is due. Whoever waits for long should tick. */
 void lb_progress_set(struct lb_progress progress);
 void lb_progress_tick(void);

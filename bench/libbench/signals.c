@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "internal.h"
+#include "progress.h"
 
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 static struct sigaction previous[LB_COUNT(signals)];
@@ -51,6 +52,11 @@ int lb_release_signals(void)
         sigaction(signals[i], &previous[i], NULL);
     end_of_time = INFINITY;
     return caught;
+}
+
+void lb_interrupt_after(double seconds)
+{
+    end_of_time = lb_now(CLOCK_MONOTONIC) + seconds;
 }
 
 bool lb_was_signalled(void)

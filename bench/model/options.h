@@ -12,6 +12,7 @@ struct model_options {
     const char *imatrix, *save_imatrix;
     size_t layers, resident, quality_tokens; /* 0: the default */
     size_t context;
+    size_t window;               /* that a decoder is rated in; 0 for llama-perplexity's */
     uint64_t max_memory, fit_in; /* for this run, and for the whole model */
     double min_cosine, max_kl, min_ranking;
     double timeout;

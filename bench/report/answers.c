@@ -21,9 +21,14 @@ static const struct question {
     /* Either may be NULL. The first is about the race between formats, and files. */
     report_answer *of_the_race, *of_the_run;
 } questions[] = {
-    {"What to use", report_advice, NULL},        {"int8 against f16", NULL, report_int8},
-    {"An int8 cache", NULL, report_attention},   {"How much RAM", report_running, report_loading},
-    {"Was it right?", NULL, report_correctness}, {"Trust the times?", NULL, report_trust},
+    {"What to serve", NULL, report_deployment},
+    {"What each gained", NULL, report_deployment_gains},
+    {"What to use", report_advice, NULL},
+    {"int8 against f16", NULL, report_int8},
+    {"An int8 cache", NULL, report_attention},
+    {"How much RAM", report_running, report_loading},
+    {"Was it right?", NULL, report_correctness},
+    {"Trust the times?", NULL, report_trust},
 };
 
 static bool says_anything(const struct qb_document *document)

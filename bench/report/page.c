@@ -19,12 +19,15 @@ struct part {
     const char *note;
 };
 
-static const struct part opening_plot = {plot_int8_against_f16, .file = "int8-vs-f16.svg"};
+static const struct part opening_plots[] = {{plot_deployments, .file = "requests.svg"},
+                                            {plot_int8_against_f16, .file = "int8-vs-f16.svg"}};
 
 static const struct fold {
     const char *heading;
     struct part parts[7]; /* ends with a zeroed one */
 } folds[] = {
+    {"The search: every candidate, and speed by depth",
+     {{.section = report_candidates}, {plot_speed_by_depth, .file = "speed-by-depth.svg"}}},
     {"The whole model: speed and quality of every format",
      {{plot_speed_against_accuracy, .file = "speed-vs-accuracy.svg"},
       {.section = report_formats},
@@ -199,7 +202,8 @@ static void write_files(struct page *page)
         qb_add_block(&page->document, QB_WARNING, "%s", NO_GNUPLOT);
     if (page->runs->len > 1 && (page->shown->len > 1 || !page->history))
         report_headlines(&page->document, page->runs);
-    add_part(page, &opening_plot);
+    for (size_t i = 0; i < QB_COUNT(opening_plots); i++)
+        add_part(page, &opening_plots[i]);
     add_folds(page);
     qb_write_markdown(summary, &page->document);
     qb_write_html(html, &page->document);

@@ -17,6 +17,11 @@ typedef void report_describer(GArray *facts, const struct run *run);
 report_answer report_advice;
 report_describer report_advice_facts;
 
+/* deployment.c and deployment_charts.c: what to serve */
+report_answer report_deployment, report_deployment_gains;
+report_section report_candidates;
+report_plotter plot_deployments, plot_speed_by_depth;
+
 /* formats.c: the speed and quality of every format */
 report_section report_formats, report_races;
 report_plotter plot_speed_against_accuracy;

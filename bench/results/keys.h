@@ -70,7 +70,7 @@
 
 #define LOAD_KEYS \
     TEXT(policy, "The way to load, or a profile's name") \
-    FLAG(baseline, "It is a wasteful policy, kept for comparison") \
+    FLAG(baseline, "It is there for comparison: a wasteful policy, or a stock file in a plain server") \
     TEXT(target, "What the weights are laid out for") \
     TEXT(page_cache, "`warm` or `cold`") \
     NUMBER(page_cache_share, "How much of the file was cached before the load") \
@@ -161,7 +161,9 @@
     NUMBER(quality_lowest_cosine, "The worst token's") \
     NUMBER(quality_magnitude, "That state's mean absolute value, over the reference's") \
     NUMBER(top1_agreement, "How often both find the same next token likeliest") \
-    NUMBER(kl_divergence, "Of the next token's distribution from the reference's, in nats") \
+    NUMBER(kl_divergence, "Of the next token's distribution from the reference's, in nats, and its 95% interval") \
+    NUMBER(kl_divergence_low, "") \
+    NUMBER(kl_divergence_high, "") \
     NUMBER(perplexity, "On the text, and the reference's") \
     NUMBER(reference_perplexity, "") \
     NUMBER(kendall_tau, "How well a ranking keeps its order, and how often its top five do") \
@@ -183,12 +185,30 @@
     TEXT(convert_command, "") \
     TEXT(serve_command, "")
 
-#define RESULT_KEYS COMMON_KEYS GEMM_KEYS ATTENTION_KEYS LOAD_KEYS MODEL_KEYS
+#define TUNE_KEYS \
+    COUNT(answer_tokens, "The workload: what follows a prompt of `tokens`, and the requests at once") \
+    COUNT(slots, "") \
+    FLAG(workload_assumed, "No flag gave it") \
+    TEXT(cache_type, "The type of attention's cache") \
+    COUNT(ubatch, "The most tokens that are computed at once") \
+    COUNT(batch_threads, "The threads for prompts; `compute_threads` generate") \
+    FLAG(accelerated, "Our kernels are inside llama.cpp") \
+    COUNT(quality_depth, "The position of the last token that was rated") \
+    FLAG(served, "`peak_rss_bytes` is that of the real server under the full load; or why it is an estimate") \
+    TEXT(why_not_served, "") \
+    TEXT(rival, "The row that led the search when this one met it, and its speed over that row's in the same rounds") \
+    NUMBER(gain, "") \
+    FLAG(finalist, "The search ended with it, or it is the baseline. Only these can be recommended") \
+    TEXT(candidate, "Of a `depth/` row, the finalist's row")
+
+#define RESULT_KEYS COMMON_KEYS GEMM_KEYS ATTENTION_KEYS LOAD_KEYS MODEL_KEYS TUNE_KEYS
 
 #define ROUND_KEYS \
     RATE(flops_per_second, "Speed in operations, in bytes of weights, and in tokens") \
     RATE(bytes_per_second, "") \
     RATE(tokens_per_second, "") \
+    NUMBER(requests_per_minute, "Of a server with all slots busy. Its `tokens_per_second` are one client's") \
+    NUMBER(seconds_to_first_token, "") \
     NUMBER(read_bytes_per_second, "The machine's limits, probed in the same round") \
     NUMBER(f32_peak_flops, "") \
     NUMBER(int8_peak_flops, "") \

@@ -71,7 +71,9 @@ static enum result_kind kind_of(const char *name)
                  {"attention/", RESULT_ATTENTION},
                  {"load/profile/", RESULT_PROFILE},
                  {"load/", RESULT_LOAD},
-                 {"model/", RESULT_MODEL}};
+                 {"model/", RESULT_MODEL},
+                 {"tune/", RESULT_TUNE},
+                 {"depth/", RESULT_DEPTH}};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_str_has_prefix(name, kinds[i].start))
             return kinds[i].kind;

@@ -17,7 +17,9 @@ enum result_kind {
     RESULT_ATTENTION,
     RESULT_LOAD,
     RESULT_PROFILE,
-    RESULT_MODEL
+    RESULT_MODEL,
+    RESULT_TUNE,
+    RESULT_DEPTH, /* a finalist of `tune`, at one position */
 };
 
 /* In the order in which one outweighs another when cases are summed up. */

@@ -151,11 +151,15 @@ static bool make_context(const struct runtime_setup *setup, struct qb_error *err
     struct llama_context_params settings = llama_context_default_params();
     settings.n_ctx = settings.n_batch = (uint32_t)setup->context;
     settings.n_seq_max = (uint32_t)setup->sequences;
-    settings.kv_unified = setup->sequences > 1;
     settings.embeddings = setup->task != RUNTIME_PREDICT;
+    settings.kv_unified = setup->sequences > 1 && settings.embeddings;
     settings.pooling_type = poolings[setup->task];
     if (settings.embeddings || llama_model_has_encoder(own.model)) /* it cannot be split */
         settings.n_ubatch = settings.n_batch;
+    if (setup->micro_batch)
+        settings.n_ubatch = (uint32_t)setup->micro_batch;
+    if (setup->cache_type)
+        settings.type_k = settings.type_v = (enum ggml_type)setup->cache_type;
     if (setup->plain_attention)
         settings.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
     settings.swa_full = false;
@@ -232,9 +236,26 @@ static float *output(size_t index, size_t *width)
     return llama_get_embeddings_seq(own.context, (llama_seq_id)index);
 }
 
+static void *save(size_t *bytes)
+{
+    *bytes = llama_state_seq_get_size(own.context, 0);
+    uint8_t *state = malloc(*bytes);
+    if (state && llama_state_seq_get_data(own.context, state, *bytes, 0))
+        return state;
+    free(state);
+    return NULL;
+}
+
+static bool restore(const void *state, size_t bytes, size_t sequence, struct qb_error *error)
+{
+    return llama_state_seq_set_data(own.context, state, bytes, (llama_seq_id)sequence) ||
+           give_up("restore a sequence", error);
+}
+
 const struct runtime *qb_runtime_entry(void)
 {
-    static const struct runtime runtime = {"llama.cpp", open_runtime, unload, convert, load,
-                                           tokenize,    forget,       step,   output};
+    static const struct runtime runtime = {"llama.cpp", open_runtime, unload, convert,
+                                           load,        tokenize,     forget, step,
+                                           output,      save,         restore};
     return &runtime;
 }

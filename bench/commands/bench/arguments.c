@@ -74,6 +74,10 @@ char **bench_arguments(const struct bench_plan *plan, const struct bench_step *s
     set(&line, "--backends", plan->backends[step->program]);
     if (step->program == RUN_GEMM && flag_given("--quick") && model->shape[0])
         set(&line, "--shapes", model->shape);
+    if (step->program == RUN_ATTENTION) {
+        set(&line, "--tokens", flag_given("--full") ? NULL : "1");
+        set(&line, "--depth", flag_given("--quick") ? "512" : "256,1024,4096,16384");
+    }
     if (step->program == RUN_MODEL)
         set_for_model(&line, plan, model);
     if (flag_given("--quick"))

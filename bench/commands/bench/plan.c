@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "bench/anatomy/heads.h"
 #include "bench/anatomy/scan.h"
 #include "bench/base/text_file.h"
 #include "bench/commands/bench/bench.h"
@@ -15,8 +16,8 @@
 
 /* ---- Backends and texts ---- */
 
-/* llama.cpp is for `model`, and any other backend for `gemm`, and for `load` if it is a peer that
- * loads too. A program that gets none has native. To free. */
+/* llama.cpp is for `model`, and any other backend for `gemm` and `attention`, and for `load` if it
+ * is a peer that loads too. A program that gets none has native. To free. */
 static char *backends_for(enum run_program program)
 {
     const struct cli_list *given = flag_list("--backends");
@@ -90,9 +91,15 @@ static void name_model(struct bench_plan *plan, struct bench_model *model, const
 
 /* Any file can be loaded, and an adapter's matrices can be multiplied. */
 static void add_steps(struct bench_plan *plan, const struct bench_model *model,
-                      enum model_kind kind)
+                      const struct qb_gguf *file)
 {
+    const enum model_kind kind = anatomy_kind(file);
+    struct heads heads[MAX_HEAD_SHAPES];
+    const bool has_cache =
+        kind == KIND_DECODER && model->first == model && heads_of_model(file, heads);
     for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++) {
+        if (program == RUN_ATTENTION && !has_cache)
+            continue;
         if (!kind_can_run(kind) && program != RUN_LOAD && (program != RUN_GEMM || !model->shape[0]))
             tell("%s is %s: quantbench-%s is left out", model->path, model_kind_phrases[kind],
                  run_programs[program]);
@@ -114,14 +121,13 @@ static void add_model(struct bench_plan *plan, const char *given)
     scan_before_measuring(&file);
     sources_watch(&plan->sources, &file);
 
-    const enum model_kind kind = anatomy_kind(&file);
     struct bench_model *model = &plan->models[plan->model_count++];
     model->path = given;
     name_model(plan, model, path);
     choose_shape(&file, model);
-    if (kind_can_run(kind))
+    if (kind_can_run(anatomy_kind(&file)))
         find_first(plan, model);
-    add_steps(plan, model, kind);
+    add_steps(plan, model, &file);
     qb_gguf_close(&file);
 }
 
@@ -142,7 +148,7 @@ static void share_time(struct bench_plan *plan)
 {
     /* Roughly as on the default model. */
     static const double costs[RUN_PROGRAM_COUNT] = {
-        [RUN_GEMM] = 3, [RUN_LOAD] = 1, [RUN_MODEL] = 3};
+        [RUN_GEMM] = 3, [RUN_ATTENTION] = 0.7, [RUN_LOAD] = 1, [RUN_MODEL] = 3};
     double total = 0, start = 0;
     for (size_t i = 0; i < plan->step_count; i++)
         total += costs[plan->steps[i].program];

@@ -11,11 +11,23 @@ const struct quality quality_unknown = {.cosine = NAN,
                                         .magnitude = NAN,
                                         .top1_agreement = NAN,
                                         .kl_divergence = NAN,
+                                        .kl_low = NAN,
+                                        .kl_high = NAN,
                                         .cosine_low = NAN,
                                         .cosine_high = NAN,
                                         .perplexity = NAN,
                                         .reference_perplexity = NAN,
                                         .ranking = {NAN, NAN, 0}};
+
+/* Neighbouring tokens are alike, so an interval comes from the means of a few stretches of them. */
+enum { STRETCHES = 8 };
+
+/* By what factor their mean may be off. */
+static double spread_of_stretches(const double *losses, size_t count)
+{
+    const struct lb_ratio loss = lb_paired_ratio(losses, NULL, count);
+    return loss.pairs ? loss.high / loss.value : 1;
+}
 
 struct likeness {
     double cosine, lowest_cosine, magnitude, error;
@@ -99,11 +111,14 @@ static void rate_predictions(struct quality *quality, const struct trace *trace,
                              const struct trace *reference)
 {
     double agreements = 0, divergences = 0, our_surprise = 0, surprise = 0, scored = 0;
+    const size_t count = qb_min(STRETCHES, trace->tokens);
+    double stretches[STRETCHES] = {0};
     for (size_t t = 0; t < trace->tokens; t++) {
         const float *ours = trace->logits + t * trace->vocabulary;
         const float *theirs = reference->logits + t * trace->vocabulary;
         const struct prediction prediction = compare_logits(ours, theirs, trace->vocabulary);
         divergences += prediction.divergence;
+        stretches[t * count / trace->tokens] += prediction.divergence;
         agreements += prediction.agrees;
         if (!trace->next || trace->next[t] == TRACE_NO_TOKEN)
             continue;
@@ -113,6 +128,8 @@ static void rate_predictions(struct quality *quality, const struct trace *trace,
     }
     quality->top1_agreement = agreements / (double)trace->tokens;
     quality->kl_divergence = divergences / (double)trace->tokens;
+    quality->kl_low = quality->kl_divergence / spread_of_stretches(stretches, count);
+    quality->kl_high = quality->kl_divergence * spread_of_stretches(stretches, count);
     if (scored > 0) {
         quality->perplexity = exp(our_surprise / scored);
         quality->reference_perplexity = exp(surprise / scored);
@@ -147,20 +164,17 @@ static struct ranking_agreement rate_ranking(const struct trace *trace,
     return agreement;
 }
 
-/* Neighbouring tokens are alike, so the interval comes from the means of a few stretches of them.
- * It is taken of what the cosine lacks, as a ratio, which keeps it below 1. */
+/* It is taken of what the cosine lacks, as a ratio, which keeps it below 1. */
 static void bound_cosine(struct quality *quality, const struct trace *trace,
                          const struct trace *reference, size_t first, size_t end)
 {
-    enum { STRETCHES = 8 };
     const size_t count = qb_min(STRETCHES, end - first);
     double losses[STRETCHES];
     for (size_t i = 0; i < count; i++)
         losses[i] = 1 - compare_rows(trace, reference, first + (end - first) * i / count,
                                      first + (end - first) * (i + 1) / count)
                             .cosine;
-    const struct lb_ratio loss = lb_paired_ratio(losses, NULL, count);
-    const double spread = loss.pairs ? loss.high / loss.value : 1;
+    const double spread = spread_of_stretches(losses, count);
     quality->cosine_low = 1 - (1 - quality->cosine) * spread;
     quality->cosine_high = 1 - (1 - quality->cosine) / spread;
 }
@@ -200,6 +214,8 @@ void quality_describe(const struct quality *quality, struct result *result)
     result->quality_magnitude = quality->magnitude;
     result->top1_agreement = quality->top1_agreement;
     result->kl_divergence = quality->kl_divergence;
+    result->kl_divergence_low = quality->kl_low;
+    result->kl_divergence_high = quality->kl_high;
     result->perplexity = quality->perplexity;
     result->reference_perplexity = quality->reference_perplexity;
     result->kendall_tau = quality->ranking.kendall_tau;

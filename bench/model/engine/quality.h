@@ -13,7 +13,7 @@ struct quality {
     size_t worst_layer;        /* which adds most to the relative error of the hidden state */
     double worst_layer_growth; /* by how much */
     double top1_agreement, kl_divergence;
-    double cosine_low, cosine_high; /* its 95% interval; NaN if there are too few tokens */
+    double cosine_low, cosine_high, kl_low, kl_high; /* 95% intervals; NaN with too few tokens */
     double perplexity, reference_perplexity;
     struct ranking_agreement ranking;
 };

@@ -30,36 +30,59 @@ static const char *launcher_for(const struct plugin *runtime)
 
 /* All that can grow is bounded: each slot has a context of its own, further requests wait, and no
  * earlier prompt's state is kept. Only the CPU was measured. */
-static const char *server_flags(const struct runtime_setup *setup)
+const char *commands_server_flags(const struct runtime_setup *setup)
 {
     static const char *const tasks[] = {[RUNTIME_PREDICT] = "",
-                                        [RUNTIME_EMBED] = " --embeddings",
-                                        [RUNTIME_EMBED_MEAN] = " --embeddings --pooling mean",
-                                        [RUNTIME_RANK] = " --reranking"};
-    const char *batch = setup->task == RUNTIME_PREDICT
-                            ? ""
-                            : interned(" -b %zu -ub %zu", setup->context, setup->context);
-    return interned("%s -c %zu%s -np %zu --cache-ram 0 -ctxcp 0 -dev none%s", tasks[setup->task],
-                    setup->context, batch, setup->sequences,
-                    setup->plain_attention ? " -fa off" : "");
+                                        [RUNTIME_EMBED] = "--embeddings ",
+                                        [RUNTIME_EMBED_MEAN] = "--embeddings --pooling mean ",
+                                        [RUNTIME_RANK] = "--reranking "};
+    const size_t batch = setup->micro_batch ? setup->micro_batch : setup->context;
+    g_autoptr(GString) flags = g_string_new(tasks[setup->task]);
+    g_string_append_printf(flags, "-c %zu", setup->context);
+    if (setup->task != RUNTIME_PREDICT)
+        g_string_append_printf(flags, " -b %zu", batch);
+    if (setup->task != RUNTIME_PREDICT || setup->micro_batch)
+        g_string_append_printf(flags, " -ub %zu", batch);
+    g_string_append_printf(flags, " -np %zu --cache-ram 0 -ctxcp 0 -dev none", setup->sequences);
+    if (setup->cache_type)
+        g_string_append_printf(flags, " -ctk %s -ctv %s", commands_cache_name(setup->cache_type),
+                               commands_cache_name(setup->cache_type));
+    return interned("%s%s", flags->str, setup->plain_attention ? " -fa off" : "");
+}
+
+const char *commands_cache_name(uint32_t type)
+{
+    g_autofree char *name = g_ascii_strdown(qb_type_by_id(type ? type : QB_F16)->name, -1);
+    return g_intern_string(name);
+}
+
+const char *commands_convert(const struct entrant *entrant, const char *imatrix, const char *file)
+{
+    return interned("llama-quantize%s%s %s %s %s",
+                    network_is_quantized(entrant->network) ? " --allow-requantize" : "",
+                    imatrix ? interned(" --imatrix %s", word_for(imatrix)) : "",
+                    word_for(entrant->network->file.shards[0].path), word_for(file),
+                    entrant->config->format);
+}
+
+const char *commands_serve(const struct plugin *runtime, const char *server, const char *file,
+                           const char *flags)
+{
+    return interned("%s%s -m %s %s", launcher_for(runtime), word_for(server), word_for(file),
+                    flags);
 }
 
 void commands_describe(const struct heat *heat, const struct runtime_setup *setup, const char *keep)
 {
     const struct entrant *entrant = heat->entrant;
     struct result *result = heat->result;
-    const char *source = word_for(entrant->network->file.shards[0].path);
-    const char *file =
-        entrant->offer.is_the_file ? source : word_for(converted_name(entrant, keep));
+    const char *file = entrant->offer.is_the_file ? entrant->network->file.shards[0].path
+                                                  : converted_name(entrant, keep);
     if (!entrant->offer.is_the_file && !keep)
-        result->convert_command =
-            interned("llama-quantize%s%s %s %s %s",
-                     network_is_quantized(entrant->network) ? " --allow-requantize" : "",
-                     entrant->imatrix ? interned(" --imatrix %s", word_for(entrant->imatrix)) : "",
-                     source, file, entrant->config->format);
+        result->convert_command = commands_convert(entrant, entrant->imatrix, file);
     result->imatrix = truth_of(entrant->imatrix);
-    result->serve_command = interned("%sllama-server -m %s%s", launcher_for(entrant->worker.plugin),
-                                     file, server_flags(setup));
+    result->serve_command =
+        commands_serve(entrant->worker.plugin, "llama-server", file, commands_server_flags(setup));
     result->command =
         interned("%s%s%s -t %zu", result->convert_command, *result->convert_command ? " && " : "",
                  result->serve_command, heat->threads);

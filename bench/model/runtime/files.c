@@ -7,12 +7,18 @@
 #include "bench/host/runtime.h"
 #include "kernels/memory.h"
 
+const char *converted_stem(const struct network *network)
+{
+    const char *source = basename(network->path), *dot = strrchr(source, '.');
+    return interned("%.*s", dot && strcasecmp(dot, ".gguf") == 0 ? (int)(dot - source) : NAME_MAX,
+                    source);
+}
+
 const char *converted_name(const struct entrant *entrant, const char *folder)
 {
-    const char *source = basename(entrant->network->path), *dot = strrchr(source, '.');
-    const int stem = dot && strcasecmp(dot, ".gguf") == 0 ? (int)(dot - source) : NAME_MAX;
-    return interned("%s%s%.*s-%s%s.gguf", folder ? folder : "", folder ? "/" : "", stem, source,
-                    entrant->config->format, entrant->imatrix ? "-imatrix" : "");
+    return interned("%s%s%s-%s%s.gguf", folder ? folder : "", folder ? "/" : "",
+                    converted_stem(entrant->network), entrant->config->format,
+                    entrant->imatrix ? "-imatrix" : "");
 }
 
 void converted_open(struct qb_output *output, const struct entrant *entrant, const char *keep)

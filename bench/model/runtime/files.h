@@ -6,6 +6,8 @@
 #include "bench/model/engine/engine.h"
 #include "loaders/output.h"
 
+/* "model" of "dir/model.gguf". */
+const char *converted_stem(const struct network *network);
 /* "model-Q8_0.gguf", in `folder` unless that is NULL. */
 const char *converted_name(const struct entrant *entrant, const char *folder);
 

@@ -11,8 +11,12 @@ struct launch {
     const struct conditions *conditions;
     struct worker *worker;
     const char *path;
-    bool plain_attention;
+    /* Without a `context`, that and `sequences` go by each job. The task goes by the model. */
+    struct runtime_setup setup;
+    size_t rated_prefix; /* of the text's first window, as a pass's `prefix` */
 };
+
+enum { CONTEXT_STEP = 256 }; /* llama.cpp rounds a sequence's room up to it */
 
 static inline enum runtime_task launch_task(const struct launch *launch)
 {
@@ -28,12 +32,12 @@ static inline enum runtime_task launch_task(const struct launch *launch)
 static inline struct runtime_job launch_job(const struct launch *launch, size_t sequences,
                                             size_t length, size_t threads)
 {
-    enum { CONTEXT_STEP = 256 }; /* llama.cpp rounds up to it anyway */
-    struct runtime_job job = {.action = RUNTIME_RUN,
-                              .threads = threads,
-                              .setup = {launch_task(launch),
-                                        sequences * qb_round_up(length, CONTEXT_STEP), sequences,
-                                        launch->plain_attention}};
+    struct runtime_job job = {.action = RUNTIME_RUN, .threads = threads, .setup = launch->setup};
+    job.setup.task = launch_task(launch);
+    if (!job.setup.context) {
+        job.setup.context = sequences * qb_round_up(length, CONTEXT_STEP);
+        job.setup.sequences = sequences;
+    }
     g_strlcpy(job.path, launch->path, sizeof job.path);
     return job;
 }

@@ -2,11 +2,10 @@
 
 #include "bench/model/options.h"
 
-/* A decoder's window has as many outputs as tokens in its second half that have a successor. */
-static size_t outputs_of(const struct conditions *conditions)
+size_t trace_outputs(const struct conditions *conditions)
 {
     const size_t length = tokens_length(&conditions->texts->full.tokens, 0);
-    return conditions->reference->kind == KIND_DECODER ? qb_max((length - 1) / 2, 1) : 1;
+    return conditions->reference->kind == KIND_DECODER ? texts_rated_in(length) : 1;
 }
 
 static bool begin_trace(const struct conditions *conditions, struct trace *trace,
@@ -14,7 +13,7 @@ static bool begin_trace(const struct conditions *conditions, struct trace *trace
 {
     const struct network *network = conditions->reference;
     const struct tokens *tokens = &conditions->texts->full.tokens;
-    const size_t rows = tokens->sequences * outputs_of(conditions);
+    const size_t rows = tokens->sequences * trace_outputs(conditions);
     const size_t vocabulary = network->kind == KIND_DECODER ? conditions->texts->vocabulary : 0;
     const double width = setting_number(&network->file, "embedding_length", 0);
     *trace = (struct trace){.unrated_rows = conditions->texts->full.unrated_sequences};
@@ -40,29 +39,30 @@ static bool begin_trace(const struct conditions *conditions, struct trace *trace
     return true;
 }
 
-static bool record_sequence(const struct conditions *conditions, struct worker *worker,
-                            struct runtime_job *job, size_t sequence, struct trace *trace,
-                            struct gate_verdict *verdict)
+static bool record_sequence(const struct launch *launch, struct runtime_job *job, size_t sequence,
+                            struct trace *trace, struct gate_verdict *verdict)
 {
+    const struct conditions *conditions = launch->conditions;
     const struct tokens *tokens = &conditions->texts->full.tokens;
     const uint32_t *ids = tokens->ids + tokens->starts[sequence];
-    const size_t outputs = outputs_of(conditions), first = sequence * outputs;
+    const size_t outputs = trace_outputs(conditions), first = sequence * outputs;
     const size_t length = tokens_length(tokens, sequence);
     const size_t fed = trace->next && length > 1 ? length - 1 : length;
     for (size_t i = 0; trace->next && i < outputs; i++)
         trace->next[first + i] = fed < length ? (int32_t)ids[length - outputs + i] : TRACE_NO_TOKEN;
     job->pass = (struct runtime_pass){fed, outputs, .is_watched = true,
                                       .seed = conditions->seed + sequence};
+    job->pass.prefix = sequence == 0 ? launch->rated_prefix : 0;
     job->bytes[RUNTIME_INPUT] = fed * sizeof *ids;
     const size_t row_bytes = outputs * trace->width * sizeof(float);
     if (!trace->logits && !trace->scores) { /* an embedder's output is its final state */
         job->bytes[RUNTIME_OUTPUT] = row_bytes;
-        return runtime_ask(worker, job, ids, trace_row(trace, first), NULL, verdict);
+        return runtime_ask(launch->worker, job, ids, trace_row(trace, first), NULL, verdict);
     }
     const size_t width = trace->logits ? trace->vocabulary : 1;
     job->bytes[RUNTIME_OUTPUT] = outputs * width * sizeof(float);
     job->bytes[RUNTIME_HIDDEN] = row_bytes;
-    return runtime_ask(worker, job, ids,
+    return runtime_ask(launch->worker, job, ids,
                        (trace->logits ? trace->logits : trace->scores) + first * width,
                        trace_row(trace, first), verdict);
 }
@@ -76,8 +76,9 @@ bool trace_in_runtime(struct trace *trace, const struct launch *launch,
         launch_job(launch, 1, tokens_longest(tokens), conditions->topology->usable_cores);
     bool passed = begin_trace(conditions, trace, verdict);
     for (size_t i = 0; passed && i < tokens->sequences; i++)
-        passed = record_sequence(conditions, launch->worker, &job, i, trace, verdict);
-    worker_close(launch->worker);
+        passed = record_sequence(launch, &job, i, trace, verdict);
+    if (!launch->setup.context)
+        worker_close(launch->worker);
     if (passed && conditions->reference->kind == KIND_ENCODER)
         trace->embeddings =
             g_memdup2(trace->rows, tokens->sequences * trace->width * sizeof(float));

@@ -165,14 +165,15 @@ static void rate(void *self)
     if (!smallest)
         return;
     lb_set_activity(conditions->suite, "trying it with and without flash attention");
-    launch.plain_attention = launch_prefers_plain_attention(*launch_of(smallest), smallest->heats);
+    launch.setup.plain_attention =
+        launch_prefers_plain_attention(*launch_of(smallest), smallest->heats);
 
     struct trace reference;
     lb_set_activity(conditions->suite, "running %s", conditions->reference->name);
     if (!trace_in_runtime(&reference, &launch, &verdict))
         qb_error_set(&verdict.reason, "the reference: %s", verdict.reason.message);
     FOR_EACH_IN(struct entrant *, entrant, all->entrants) {
-        launch_of(entrant)->plain_attention = launch.plain_attention;
+        launch_of(entrant)->setup.plain_attention = launch.setup.plain_attention;
         if (is_in_the_race(entrant) && gate_has_failed(&verdict))
             entrant->verdict = verdict;
         if (is_in_the_race(entrant))

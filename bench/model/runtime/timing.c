@@ -37,8 +37,7 @@ struct runtime_setup launch_setup(const struct launch *launch, const struct heat
     return job_for(launch, heat).setup;
 }
 
-static bool run_pass(const struct launch *launch, struct runtime_job *job,
-                     struct gate_verdict *verdict)
+bool launch_pass(const struct launch *launch, struct runtime_job *job, struct gate_verdict *verdict)
 {
     const struct tokens *text = &launch->conditions->texts->full.tokens;
     const size_t count = job->bytes[RUNTIME_INPUT] / sizeof(uint32_t);
@@ -49,7 +48,11 @@ static bool run_pass(const struct launch *launch, struct runtime_job *job,
     g_autofree uint32_t *ids = allocate(count, sizeof *ids);
     for (size_t i = 0; i < count; i++)
         ids[i] = text->ids[i % text->count];
-    return runtime_ask(launch->worker, job, ids, NULL, NULL, verdict);
+    if (!runtime_ask(launch->worker, job, ids, NULL, NULL, verdict))
+        return false;
+    const char *inner = launch->worker->plugin->inner;
+    return !*inner || !job->pass.is_watched || job->result.inner_multiply_adds > 0 ||
+           gate_skip(verdict, "%s declines all of this file's weights", basename(inner));
 }
 
 /* In a new process, so that the peak of its memory is this heat's. */
@@ -62,10 +65,8 @@ static bool watch(const struct launch *launch, struct heat *heat, uint64_t *dige
     struct result *result = heat->result;
     job.pass.is_watched = true;
     worker_close(launch->worker);
-    if (!run_pass(launch, &job, verdict))
+    if (!launch_pass(launch, &job, verdict))
         return false;
-    if (*inner && seen->inner_multiply_adds == 0)
-        return gate_skip(verdict, "%s declines all of this file's weights", basename(inner));
     *digest = seen->digest;
     result->watched_products = (double)seen->products;
     result->multiply_adds_per_token =
@@ -80,10 +81,10 @@ static bool watch(const struct launch *launch, struct heat *heat, uint64_t *dige
     return true;
 }
 
-static bool reproduce(const struct launch *launch, struct runtime_job *job, uint64_t digest,
+bool launch_reproduce(const struct launch *launch, struct runtime_job *job, uint64_t digest,
                       struct gate_verdict *verdict)
 {
-    return run_pass(launch, job, verdict) &&
+    return launch_pass(launch, job, verdict) &&
            (job->result.digest == digest ||
             gate_reject(verdict,
                         "a timed pass gave another output than the pass that was checked"));
@@ -96,7 +97,7 @@ bool launch_turn(const struct launch *launch, struct heat *heat, uint64_t *diges
     if (heat->turns == 0 && !watch(launch, heat, digest, &turn->verdict))
         return false;
     const bool is_warm = launch->worker->child.process != 0;
-    if (!is_warm && !reproduce(launch, &job, *digest, &turn->verdict))
+    if (!is_warm && !launch_reproduce(launch, &job, *digest, &turn->verdict))
         return false;
     /* A synthetic model stands for one that no cache holds. */
     if (network_is_synthetic(launch->conditions->reference))
@@ -105,7 +106,7 @@ bool launch_turn(const struct launch *launch, struct heat *heat, uint64_t *diges
     const size_t passes = qb_divide_up(turn->calls, calls_in_pass);
     for (size_t i = 0; i < passes; i++) {
         job.result.timing = turn->timing;
-        if (!reproduce(launch, &job, *digest, &turn->verdict))
+        if (!launch_reproduce(launch, &job, *digest, &turn->verdict))
             return false;
         turn->timing = job.result.timing;
     }
@@ -126,7 +127,7 @@ static double log_seconds(const struct launch *launch, const GPtrArray *heats)
         for (size_t pass = 0; pass < 2; pass++) {
             struct runtime_job job = job_for(launch, i ? last : first);
             job.threads = launch->conditions->topology->usable_cores;
-            if (run_pass(launch, &job, &(struct gate_verdict){0}))
+            if (launch_pass(launch, &job, &(struct gate_verdict){0}))
                 least = fmin(least, job.result.timing.clock.wall);
         }
         total += log(least);
@@ -137,9 +138,9 @@ static double log_seconds(const struct launch *launch, const GPtrArray *heats)
 bool launch_prefers_plain_attention(struct launch launch, const GPtrArray *heats)
 {
     static const double clear_gain = 1.1; /* less may be noise, and llama.cpp's default stays */
-    launch.plain_attention = false;
+    launch.setup.plain_attention = false;
     const double with_flash = log_seconds(&launch, heats);
-    launch.plain_attention = true;
+    launch.setup.plain_attention = true;
     const double without = log_seconds(&launch, heats);
     worker_close(launch.worker);
     return without + log(clear_gain) < with_flash;

@@ -8,6 +8,13 @@
 /* What it is timed with, and what a server is to have. */
 struct runtime_setup launch_setup(const struct launch *launch, const struct heat *heat);
 
+/* One pass over as much of the text as the job's input has bytes for. */
+bool launch_pass(const struct launch *launch, struct runtime_job *job,
+                 struct gate_verdict *verdict);
+/* The same, which must give the bits of a watched one. */
+bool launch_reproduce(const struct launch *launch, struct runtime_job *job, uint64_t digest,
+                      struct gate_verdict *verdict);
+
 /* The first turn sets `digest`, and the later ones must reproduce it. */
 bool launch_turn(const struct launch *launch, struct heat *heat, uint64_t *digest,
                  struct turn *turn);

@@ -11,8 +11,9 @@
 #include "bench/base/text_file.h"
 
 QB_EMBED(corpus_default_text, "bench/model/text/corpus/text.txt");
+QB_EMBED(corpus_more_text, "bench/model/text/corpus/more.txt");
 QB_EMBED(corpus_default_ranking, "bench/model/text/corpus/ranking.jsonl");
-extern const char corpus_default_text[], corpus_default_ranking[];
+extern const char corpus_default_text[], corpus_more_text[], corpus_default_ranking[];
 
 enum { TOP_DOCUMENTS = 5 };
 
@@ -60,6 +61,11 @@ static char *read_text(const char *flag, const char *path)
 char *corpus_text(const char *path)
 {
     return path ? read_text("--text", path) : g_strdup(corpus_default_text);
+}
+
+char *corpus_long_text(void)
+{
+    return g_strjoin("\n", corpus_default_text, corpus_more_text, NULL);
 }
 
 static bool check_documents(const json_t *documents, struct qb_error *error)

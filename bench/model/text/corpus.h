@@ -22,6 +22,9 @@ struct ranking_set {
  * Exits on a bad file. */
 char *corpus_text(const char *path);
 
+/* The built-in text, and more for a deep context. To free. */
+char *corpus_long_text(void);
+
 /* The documents of the built-in ranking, one on each line. To free. */
 char *corpus_passages(void);
 

@@ -26,6 +26,11 @@ struct reading {
     struct tokens sample;
 };
 
+size_t texts_rated_in(size_t window)
+{
+    return qb_min(qb_max((window - 1) / 2, 1), WINDOW);
+}
+
 static size_t wanted_tokens(const struct reading *reading, size_t usual)
 {
     return reading->options->quality_tokens ? reading->options->quality_tokens : usual;
@@ -62,16 +67,18 @@ static void sample_prose(struct reading *reading, const struct tokens *text)
 static void read_prose(struct reading *reading)
 {
     const char *path = reading->options->text;
-    const size_t wanted = wanted_tokens(reading, TEXT_TOKENS);
+    const size_t depth = reading->options->window;
+    const size_t wanted = wanted_tokens(
+        reading, depth ? depth * qb_divide_up(WINDOW, texts_rated_in(depth)) : TEXT_TOKENS);
     const size_t spare = reading->options->save_imatrix ? SAMPLE_TOKENS : 0;
-    g_autofree char *text = corpus_text(path);
+    g_autofree char *text = depth && !path ? corpus_long_text() : corpus_text(path);
     struct tokens start = {0};
     const bool has_more = tokenizer_add_start(&reading->tokenizer, text, wanted + spare, &start) ||
                           start.count > wanted;
     if (path && !has_more && start.count && start.count < SHORTEST_WINDOW)
         die("--text %s: it has only %zu tokens, and at least %d are needed", path, start.count,
             SHORTEST_WINDOW);
-    add_windows(reading, &reading->full.tokens, &start, 0, wanted, WINDOW);
+    add_windows(reading, &reading->full.tokens, &start, 0, wanted, depth ? depth : WINDOW);
     if (spare)
         sample_prose(reading, &start);
     if (path && has_more)

@@ -25,6 +25,9 @@ struct texts {
     struct gate_verdict verdict; /* failed if the runtime cannot read the file, or the text */
 };
 
+/* How many of a decoder's window are rated, at its end: the second half, up to a limit. */
+size_t texts_rated_in(size_t window);
+
 /* Without a `runtime` to tokenize, llama.cpp is borrowed for the user's words. Exits on bad input.
  */
 struct texts texts_open(const struct network *reference, const struct plugin *runtime,

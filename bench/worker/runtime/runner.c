@@ -14,7 +14,8 @@ static bool is_loaded(const struct runner *runner, const struct runtime_job *job
     const struct runtime_setup *has = &runner->setup, *wanted = &job->setup;
     return strcmp(runner->path, job->path) == 0 && has->task == wanted->task &&
            has->context == wanted->context && has->sequences == wanted->sequences &&
-           has->plain_attention == wanted->plain_attention;
+           has->plain_attention == wanted->plain_attention &&
+           has->cache_type == wanted->cache_type && has->micro_batch == wanted->micro_batch;
 }
 
 /* A file that a runtime cannot run is no fault of its arithmetic, so that is a skip. */
@@ -24,6 +25,7 @@ static bool load(struct runner *runner, const struct runtime_job *job, struct ga
     if (is_loaded(runner, job))
         return true;
     *runner->path = 0;
+    prefixes_free(&runner->prefixes);
     qb_gguf_close(&runner->file);
     if (!qb_gguf_open(&runner->file, job->path, &error) ||
         !runner->runtime->load(job->path, job->action == RUNTIME_RUN ? &job->setup : NULL,
@@ -105,22 +107,50 @@ static void evict_caches(struct runner *runner, size_t bytes, size_t threads)
         (void)ballast[at];
 }
 
+/* Each slot gets other tokens, or all would choose the same experts. */
+static bool generate(struct runner *runner, struct runtime_job *job, struct runtime_step step,
+                     struct gate_verdict *verdict)
+{
+    const struct runtime_pass *pass = &job->pass;
+    const uint32_t *input = runtime_job_part(job, RUNTIME_INPUT);
+    const size_t count = job->bytes[RUNTIME_INPUT] / sizeof *input;
+    const struct candidate_clock before = job->result.timing.clock;
+    uint32_t tokens[RUNTIME_MAX_SLOTS];
+    step.tokens = tokens;
+    step.count = step.outputs = qb_max(pass->slots, 1);
+    step.length = 1;
+    for (size_t i = 0; i < pass->generated; i++) {
+        step.position = count - pass->generated + i;
+        for (size_t slot = 0; slot < step.count; slot++)
+            tokens[slot] = input[(step.position + slot * pass->generated) % count];
+        if (pass->evicted)
+            evict_caches(runner, pass->evicted, job->threads);
+        if (!take_step(runner, job, &step, verdict))
+            return false;
+        if (i < pass->warm_ups)
+            job->result.timing.clock = before;
+    }
+    return true;
+}
+
 static bool take_steps(struct runner *runner, struct runtime_job *job, struct watch *watch,
                        struct gate_verdict *verdict)
 {
     static struct qb_contention_watch contention;
     const struct runtime_pass *pass = &job->pass;
     const uint32_t *tokens = runtime_job_part(job, RUNTIME_INPUT);
-    const size_t count = job->bytes[RUNTIME_INPUT] / sizeof *tokens,
-                 first = count - pass->generated;
-    struct runtime_step step = {tokens,
-                                first,
-                                pass->length,
-                                .outputs = pass->outputs,
-                                .threads = job->threads,
-                                .watcher = pass->is_watched ? &watch->watcher : NULL};
-    runner->runtime->forget();
-    if (pass->generated && first) {
+    const size_t count = job->bytes[RUNTIME_INPUT] / sizeof *tokens;
+    const struct runtime_step step = {tokens + pass->prefix,
+                                      count - pass->generated - pass->prefix,
+                                      pass->length,
+                                      pass->prefix,
+                                      pass->outputs,
+                                      job->threads,
+                                      pass->is_watched ? &watch->watcher : NULL};
+    struct qb_error error;
+    if (!prefixes_restore(&runner->prefixes, runner->runtime, job, &error))
+        return gate_skip(verdict, "%s", error.message);
+    if (pass->generated && step.count) {
         const struct candidate_clock before = job->result.timing.clock;
         if (!take_step(runner, job, &step, verdict))
             return false;
@@ -128,14 +158,8 @@ static bool take_steps(struct runner *runner, struct runtime_job *job, struct wa
         watch->multiply_adds = watch->inner_multiply_adds = 0;
     }
     qb_contention_begin(&contention);
-    bool passed = pass->generated || take_step(runner, job, &step, verdict);
-    for (step.position = first; passed && step.position < count; step.position++) {
-        step.tokens = tokens + step.position;
-        step.count = step.length = step.outputs = 1;
-        if (pass->evicted)
-            evict_caches(runner, pass->evicted, job->threads);
-        passed = take_step(runner, job, &step, verdict);
-    }
+    const bool passed = pass->generated ? generate(runner, job, step, verdict)
+                                        : take_step(runner, job, &step, verdict);
     qb_contention_end(&contention, &job->result.timing.contention);
     return passed;
 }
@@ -155,7 +179,8 @@ static bool run(struct runner *runner, struct runtime_job *job, struct gate_verd
                                            runner->gathered_passes, job->pass.length, &error))
         return gate_skip(verdict, "%s", error.message);
     struct qb_rss rss;
-    job->result.peak_rss = job->pass.is_watched && qb_rss_read("/proc/self", &rss) ? rss.peak : 0;
+    if (job->pass.is_watched && qb_rss_read("/proc/self", &rss))
+        job->result.peak_rss = qb_excess(rss.peak, runner->prefixes.bytes);
     job->result.products = watch.products;
     job->result.multiply_adds = watch.multiply_adds;
     job->result.inner_multiply_adds = watch.inner_multiply_adds;
@@ -198,5 +223,6 @@ void runner_close(struct runner *runner)
         runner->runtime->close();
     qb_gguf_close(&runner->file);
     importance_free(&runner->importances);
+    prefixes_free(&runner->prefixes);
     free(runner->ballast);
 }

@@ -3,6 +3,7 @@
 #define QB_BENCH_WORKER_RUNTIME_RUNNER_H
 
 #include "bench/worker/runtime/importance.h"
+#include "bench/worker/runtime/prefixes.h"
 #include "bench/worker/runtime/runtime_job.h"
 #include "loaders/gguf.h"
 
@@ -15,6 +16,7 @@ struct runner {
     struct qb_gguf file;
     struct imatrix importances; /* that its passes have gathered */
     size_t gathered_passes;
+    struct prefixes prefixes;
     char *ballast; /* that is read to empty the caches */
     size_t ballast_bytes;
 };

@@ -8,6 +8,8 @@
 #include "bench/abi/runtime.h"
 #include "bench/gate/gate.h"
 
+enum { RUNTIME_MAX_SLOTS = 256 };
+
 enum runtime_action { RUNTIME_CONVERT, RUNTIME_TOKENIZE, RUNTIME_RUN };
 
 /* In order: the input, then the results. Each is left out where it has no bytes. */
@@ -23,6 +25,11 @@ enum runtime_part {
 struct runtime_pass {
     size_t length, outputs; /* of the first step, as in a runtime_step */
     size_t generated;
+    /* So many tokens at the start are only context. They are computed once for a loaded model, off
+     * the clock and unwatched. */
+    size_t prefix;
+    size_t slots;    /* that each get the prefix and generate, in lock step; 0 is 1 */
+    size_t warm_ups; /* of the generated tokens, the first that are not timed */
     size_t evicted;  /* bytes that are read before each of those, so that its weights are cold */
     bool is_watched; /* every weight product is then sampled */
     uint64_t seed;
@@ -31,10 +38,11 @@ struct runtime_pass {
 
 struct runtime_result {
     struct runtime_vocabulary vocabulary;
-    size_t token_count;        /* of a text, which were written only if all had room */
-    struct gate_timing timing; /* is added to */
-    uint64_t digest;           /* of the bits of every output */
-    uint64_t peak_rss;
+    size_t token_count;         /* of a text, which were written only if all had room */
+    struct gate_timing timing;  /* is added to */
+    uint64_t digest;            /* of the bits of every output */
+    uint64_t peak_rss;          /* without the copies of prefixes */
+    size_t prefix_bytes;        /* that this pass's takes in one slot */
     size_t products;            /* that were watched */
     double multiply_adds;       /* of those */
     double inner_multiply_adds; /* the part that a backend inside the runtime did */

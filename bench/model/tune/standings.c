@@ -1,0 +1,260 @@
+#include "bench/model/tune/standings.h"
+
+#include <string.h>
+
+#include "bench/base/shareable.h"
+#include "bench/libbench/progress.h"
+#include "bench/model/options.h"
+#include "bench/model/tune/server.h"
+#include "bench/results/deployment.h"
+#include "profiles/process.h"
+#include "profiles/system.h"
+
+enum { FEWEST_ROUNDS = 2, MOST_ROUNDS = 12 };
+
+/* Against itself the baseline loses nothing, but another rounding of activations already does. */
+static const double kl_of_rounding = 0.01, tau_of_rounding = 0.98, cosine_of_rounding = 0.999;
+
+/* Of a usual run's time. */
+static const double baseline_share = 0.12, server_share = 0.1, challenge_share = 0.045,
+                    finals_share = 0.12;
+
+static double seconds_left(const struct standings *standings)
+{
+    return standings->deadline - qb_wall_seconds();
+}
+
+static void announce(struct standings *standings, double share, const char *activity)
+{
+    lb_progress_set((struct lb_progress){standings->progress, .activity = activity});
+    standings->progress += fmin(share, (1 - finals_share - standings->progress) / 2);
+}
+
+/* ---- The limits ---- */
+
+static void apply_limits(const struct standings *standings, const struct proposal *proposal)
+{
+    const struct conditions *conditions = standings->venue->conditions;
+    const struct model_options *options = conditions->options;
+    const struct result *baseline = standings->baseline->facts;
+    const bool is_reference =
+        baseline->is_the_file.yes &&
+        standings->baseline->choices.ware->entrant.network == conditions->reference;
+    struct result *facts = proposal->facts;
+    if (standings->venue->workload.answer)
+        facts->max_kl = !isnan(options->max_kl) ? options->max_kl
+                        : is_reference          ? kl_of_rounding
+                                                : baseline->kl_divergence;
+    else if (!isnan(baseline->kendall_tau) || !isnan(options->min_ranking))
+        facts->min_ranking = !isnan(options->min_ranking) ? options->min_ranking
+                             : is_reference               ? tau_of_rounding
+                                                          : baseline->kendall_tau;
+    else
+        facts->min_cosine = is_reference ? cosine_of_rounding : baseline->quality_cosine;
+    if (!facts->served.yes)
+        facts->peak_rss_bytes = proposal->estimated_bytes + standings->estimates_error;
+    facts->fits = truth_of(facts->peak_rss_bytes * DEPLOYMENT_HEADROOM <= (double)options->fit_in);
+    if (flag_given("--fit-in") || facts->fits.no)
+        facts->fit_in_bytes = (double)options->fit_in;
+}
+
+static double cache_value_bytes(uint32_t type)
+{
+    return (double)qb_type_bytes(qb_type_by_id(type ? type : QB_F16), QB_MAX_BLOCK_ELEMENTS);
+}
+
+bool standings_may_fit(const struct standings *standings, struct choices choices)
+{
+    static const double least_of_estimate = 0.7; /* for a mix of types that is yet to be made */
+    const struct proposal *leader = standings->leader;
+    const struct result *known = leader->facts;
+    const double weights =
+        (double)choices.ware->entrant.weight_bytes * (choices.ware->path ? 1 : least_of_estimate);
+    const double cache_growth =
+        cache_value_bytes(choices.cache_type) / cache_value_bytes(leader->choices.cache_type) - 1;
+    const double bytes = known->peak_rss_bytes + weights - known->weight_bytes +
+                         fmax(known->kv_cache_bytes, 0) * cache_growth;
+    return bytes <= fmax((double)standings->venue->conditions->options->fit_in,
+                         known->peak_rss_bytes * DEPLOYMENT_HEADROOM);
+}
+
+/* ---- The real server ---- */
+
+/* It is left out if it would take more than that share of the remaining time. */
+static void serve(struct standings *standings, struct proposal *proposal, double share)
+{
+    static const double another_build = 1.5;
+    const struct venue *venue = standings->venue;
+    const double expected = proposal_cycle_seconds(proposal);
+    struct result *facts = proposal->facts;
+    struct service_record record;
+    struct qb_error error;
+    announce(standings, server_share, interned("serving %s", facts->config));
+    if (!venue->server) {
+        facts->why_not_served = "there is no llama-server, which `make llama-programs` builds";
+    } else if (expected > share * seconds_left(standings)) {
+        facts->why_not_served = "--max-time left no time for the real server";
+    } else if (!server_try(proposal, venue, &record, &error)) {
+        facts->why_not_served = shareable(error.message);
+    } else {
+        facts->served = truth_of(true);
+        facts->peak_rss_bytes = record.peak_bytes;
+        standings->estimates_error = record.peak_bytes - proposal->estimated_bytes;
+        if (record.seconds > another_build * expected + 1)
+            facts->warning = interned("llama-server took %.1f times as long as the llama.cpp that "
+                                      "was timed, so it may be another build",
+                                      record.seconds / expected);
+    }
+    apply_limits(standings, proposal);
+}
+
+bool standings_confirm(struct standings *standings)
+{
+    struct proposal *leader = standings->leader;
+    const bool seemed_to_fit = leader->facts->fits.yes;
+    if (!leader->facts->served.yes && !gate_has_failed(&leader->verdict))
+        serve(standings, leader, 0.8);
+    return leader->facts->fits.yes || !seemed_to_fit;
+}
+
+/* ---- Challenges ---- */
+
+static struct proposal *enter(struct standings *standings, struct choices choices)
+{
+    const char *name = choices_name(&choices);
+    FOR_EACH_IN(struct proposal *, known, standings->proposals)
+        if (known->facts->name == name)
+            return known;
+    struct proposal *proposal = proposal_new(standings->venue, choices);
+    g_ptr_array_add(standings->proposals, proposal);
+    return proposal;
+}
+
+/* One that other work has disturbed is taken once more. Returns its seconds, or NaN. */
+static double take_lap(const struct standings *standings, struct proposal *proposal)
+{
+    struct lap lap;
+    if (!proposal_lap(proposal, standings->venue, &lap) ||
+        (qb_is_disturbed(&lap.timing.contention) &&
+         !proposal_lap(proposal, standings->venue, &lap)))
+        return NAN;
+    g_array_append_val(proposal->laps, lap);
+    return lap.round.seconds;
+}
+
+/* Rounds go on only while it is open on which side of the hurdle the challenger's gain lies. */
+static bool overtakes(const struct standings *standings, struct proposal *challenger)
+{
+    struct proposal *const sides[] = {standings->leader, challenger};
+    const double hurdle = deployment_hurdle(challenger->facts, standings->leader->facts);
+    double seconds[2][MOST_ROUNDS];
+    struct lb_ratio gain = {0};
+    for (size_t round = 0; round < MOST_ROUNDS; round++) {
+        for (size_t i = 0; i < 2; i++) {
+            const size_t side = (round + i) % 2;
+            if (isnan(seconds[side][round] = take_lap(standings, sides[side])))
+                return side == 0 && challenger->laps->len && !lb_interrupted();
+        }
+        gain = lb_paired_ratio(seconds[0], seconds[1], round + 1);
+        const bool is_settled = gain.low > hurdle || gain.high < hurdle;
+        if ((round + 1 >= FEWEST_ROUNDS && is_settled) ||
+            seconds_left(standings) < standings->longest_seconds)
+            break;
+    }
+    challenger->facts->rival = standings->leader->facts->name;
+    challenger->facts->gain = gain.value;
+    return gain.value > hurdle;
+}
+
+/* The baseline's worker would take long to get ready again, so it stays if there is room. */
+static void dismiss(const struct standings *standings, struct proposal *proposal)
+{
+    const struct proposal *leader = standings->leader, *baseline = standings->baseline;
+    const bool stays =
+        proposal == baseline && (double)qb_available_memory() > 4 * baseline->estimated_bytes;
+    if (!stays && proposal->launch.worker != leader->launch.worker)
+        worker_close(proposal->launch.worker);
+    if (proposal->choices.ware != leader->choices.ware &&
+        proposal->choices.ware != baseline->choices.ware)
+        shelf_drop(proposal->choices.ware);
+}
+
+void standings_pass_over(struct standings *standings, struct choices choices, const char *reason)
+{
+    struct proposal *proposal = enter(standings, choices);
+    if (!proposal->laps->len && !gate_has_failed(&proposal->verdict))
+        (void)gate_skip(&proposal->verdict, "not tried: %s", reason);
+    dismiss(standings, proposal);
+}
+
+/* The time limit takes nothing from a proposal that has been timed. */
+static void forgive_interruption(struct proposal *proposal)
+{
+    if (lb_interrupted() && proposal->laps->len && proposal->verdict.outcome == GATE_SKIPPED)
+        proposal->verdict = (struct gate_verdict){0};
+}
+
+const struct proposal *standings_challenge(struct standings *standings, struct choices choices)
+{
+    struct proposal *challenger = enter(standings, choices), *leader = standings->leader;
+    struct venue *venue = standings->venue;
+    const double start = qb_wall_seconds();
+    if (challenger == leader || gate_has_failed(&challenger->verdict))
+        return challenger;
+    announce(standings, challenge_share, challenger->facts->name + strlen("tune/"));
+    const double for_the_server = venue->server ? proposal_cycle_seconds(leader) : 0;
+    if (seconds_left(standings) <
+        fmin(for_the_server, seconds_left(standings) / 3) + standings->longest_seconds) {
+        lb_set_context(venue->conditions->suite, CONTEXT_KEY(out_of_time), "true");
+        standings_pass_over(standings, choices, "--max-time left no time");
+        return challenger;
+    }
+    if (!standings_may_fit(standings, choices) ||
+        (shelf_make(&venue->shelf, choices.ware, &challenger->verdict) &&
+         !standings_may_fit(standings, choices))) {
+        standings_pass_over(standings, choices, "it cannot fit in the RAM");
+        return challenger;
+    }
+    proposal_inherit(challenger, leader);
+    if (proposal_prepare(challenger, venue) && proposal_rate(challenger, venue)) {
+        apply_limits(standings, challenger);
+        standings->leader = overtakes(standings, challenger) ? challenger : leader;
+    }
+    forgive_interruption(leader);
+    forgive_interruption(challenger);
+    dismiss(standings, standings->leader == leader ? challenger : leader);
+    standings->longest_seconds = fmax(standings->longest_seconds, qb_wall_seconds() - start);
+    return challenger;
+}
+
+/* ---- The start and the end ---- */
+
+/* Its time comes first, so that even a short --max-time has an answer. */
+bool standings_open(struct standings *standings, struct choices choices)
+{
+    const double start = qb_wall_seconds();
+    standings->proposals = g_ptr_array_new_with_free_func((GDestroyNotify)proposal_free);
+    struct proposal *baseline = standings->baseline = standings->leader = enter(standings, choices);
+    baseline->facts->baseline = truth_of(true);
+    announce(standings, baseline_share / 2, "timing the baseline");
+    const bool is_timed = !isnan(take_lap(standings, baseline));
+    standings->longest_seconds = qb_wall_seconds() - start;
+    announce(standings, baseline_share / 2, "rating the baseline");
+    const bool is_rated = is_timed && proposal_rate(baseline, standings->venue);
+    if (lb_interrupted())
+        lb_set_context(standings->venue->conditions->suite, CONTEXT_KEY(out_of_time), "true");
+    forgive_interruption(baseline);
+    if (is_timed)
+        serve(standings, baseline, 0.2);
+    return is_rated;
+}
+
+bool standings_have_time_for_finals(const struct standings *standings)
+{
+    return seconds_left(standings) > 2 * standings->longest_seconds;
+}
+
+void standings_close(struct standings *standings)
+{
+    g_ptr_array_unref(standings->proposals);
+}
