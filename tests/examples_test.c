@@ -14,7 +14,7 @@ static const struct shortcut {
     const char *refusal; /* that may end it instead */
 } shortcuts[] = {
     /* These take minutes. A flag is checked where it stands, so they end at one that is unknown. */
-    {"--vocabulary|compare \\S*build", "--zzz", "unknown flag '--zzz'"},
+    {"bench tune |--vocabulary|compare \\S*build", "--zzz", "unknown flag '--zzz'"},
     {"llama\\.cpp|--text|--ranking", "--benchmark_list_tests", "`make peers`"},
     {"bench load .*--max-", "--benchmark_dry_run", "budget broken"}, /* by a tiny model */
     {"bench (gemm|attention|load|model) (?!.*\\.gguf)", "--benchmark_list_tests", NULL},

@@ -14,16 +14,22 @@ GPtrArray *read_runs(const char *const *paths, size_t count)
     return runs;
 }
 
-void summarize(const struct lb_suite *suite, FILE *stream)
+static struct run *run_of(const struct lb_suite *suite)
 {
     struct qb_error error;
     json_t *results = lb_results(suite);
     struct run *run = run_from_json(results, &error);
     if (!run)
         die("%s", error.message);
+    json_decref(results);
+    return run;
+}
+
+void summarize(const struct lb_suite *suite, FILE *stream)
+{
+    struct run *run = run_of(suite);
     report_console(stream, run, flag_given("--scorecard"));
     run_free(run);
-    json_decref(results);
 }
 
 int run_and_summarize(struct session *session)
@@ -48,9 +54,10 @@ void write_into_folder(struct session *session, const char *folder, enum run_pro
     lb_set_quiet(session->suite);
 }
 
-int report_folder(const char *folder)
+int report_into_folder(const struct session *session, const char *folder)
 {
-    g_autoptr(GPtrArray) runs = read_runs(&folder, 1);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)run_free);
+    g_ptr_array_add(runs, run_of(session->suite));
     return report_write(runs, NULL, folder);
 }
 

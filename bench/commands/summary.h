@@ -18,6 +18,6 @@ int enforce_budgets(int status, const GPtrArray *results);
 /* For a program whose output is a folder of its own: its results go there in place of the console,
  * and later their report. */
 void write_into_folder(struct session *session, const char *folder, enum run_program program);
-int report_folder(const char *folder);
+int report_into_folder(const struct session *session, const char *folder);
 
 #endif

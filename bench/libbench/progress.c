@@ -69,7 +69,9 @@ void lb_progress_end(void)
 static double seconds_left(void)
 {
     const double paced = bar.paced_seconds * (1 - bar.share) / bar.share;
-    return fmin(bar.share < telling_share ? bar.expected : paced, fmax(bar.deadline - now(), 0));
+    const double left = bar.share < telling_share ? bar.expected : paced;
+    const double since = bar.is_one_off ? 0 : now() - bar.updated;
+    return fmin(fmax(left - since, left / 2), fmax(bar.deadline - now(), 0));
 }
 
 static void append_time(char **line, const char *before, double seconds, const char *after)

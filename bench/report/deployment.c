@@ -101,13 +101,13 @@ static void add_caveats(struct qb_document *document, const struct run *run,
 static void add_answer(struct qb_document *document, const struct deployment *found)
 {
     const struct result *answer = found->answer, *stock = found->baseline;
-    const char *against = !stock ? ""
-                          : answer == stock
-                              ? ". Nothing that was tried does better than this plain server"
-                              : interned(", which is %s the %s of %s in a plain server",
-                                         lb_format_ratio(speedup(answer, stock)).text,
-                                         three_digits(stock->median.requests_per_minute),
-                                         served_file_in_words(stock));
+    const char *against =
+        !stock ? ""
+        : answer == stock
+            ? ". Nothing that was tried does better than this plain server"
+            : interned(". The baseline, %s in a plain server, does %s: a gain of %s",
+                       served_file_in_words(stock), three_digits(stock->median.requests_per_minute),
+                       lb_format_ratio(speedup(answer, stock)).text);
     qb_add_block(document, QB_ANSWER, "Serve %s, for %s requests a minute%s%s.",
                  served_file_in_words(answer), three_digits(answer->median.requests_per_minute),
                  mark_if_disturbed(answer->disturbed.yes), against);
@@ -173,7 +173,7 @@ static const char *effect_in_words(const struct result *result, const struct res
     if (fabs(more) > in_mib(from->peak_rss_bytes) * (DEPLOYMENT_HEADROOM - 1))
         add_text(effects, interned("%.0f MiB %s", fabs(more), more > 0 ? "more" : "less"));
     if (!g_str_equal(loss_in_words(result, false), loss_in_words(from, false)))
-        add_text(effects, interned("a %s of %s for %s", measure_of(result),
+        add_text(effects, interned("a %s of %s in place of %s", measure_of(result),
                                    loss_in_words(result, false), loss_in_words(from, false)));
     return list_in_words(effects);
 }

@@ -15,7 +15,7 @@ static struct doubts doubts_of(const struct run *run)
 {
     struct doubts doubts = {.is_for_memory = true};
     FOR_EACH_IN(const struct result *, result, run->results) {
-        if (!result_has_passed(result))
+        if (!result_has_passed(result) || result->finalist.no || result->kind == RESULT_DEPTH)
             continue;
         const struct spread time = seconds_of(result);
         doubts.timed++;

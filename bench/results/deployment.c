@@ -51,22 +51,14 @@ static int order_by_defect(const struct result *a, const struct result *b)
                : 0;
 }
 
-/* Nothing that chance could turn decides a tie. */
-static bool wins_a_tie(const struct result *a, const struct result *b)
-{
-    const int by_loss = order_of(deployment_loss(a), deployment_loss(b), clearly_less_loss);
-    const int by_size = order_of(a->weight_bytes + fmax(a->kv_cache_bytes, 0),
-                                 b->weight_bytes + fmax(b->kv_cache_bytes, 0), DEPLOYMENT_HEADROOM);
-    return by_loss ? by_loss < 0 : by_size ? by_size < 0 : a->ubatch < b->ubatch;
-}
-
+/* A tie leaves the leader in its place, so that chance decides as little as it can. */
 double deployment_hurdle(const struct result *challenger, const struct result *leader)
 {
     const int order = order_by_defect(challenger, leader);
     if (order)
         return order < 0 ? 0 : INFINITY;
-    const double margin = 1 + challenger->precision;
-    return wins_a_tie(challenger, leader) ? 1 / margin : margin;
+    const bool is_far_better = deployment_loss(challenger) < deployment_loss(leader) / 2;
+    return is_far_better ? 1 : 1 + challenger->precision;
 }
 
 struct deployment deployment_of(const GPtrArray *all)

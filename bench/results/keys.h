@@ -194,7 +194,7 @@
     COUNT(batch_threads, "The threads for prompts; `compute_threads` generate") \
     FLAG(accelerated, "Our kernels are inside llama.cpp") \
     COUNT(quality_depth, "The position of the last token that was rated") \
-    FLAG(served, "`peak_rss_bytes` is that of the real server under the full load; or why it is an estimate") \
+    FLAG(served, "`peak_rss_bytes` is that of the real server under load; or why it is an estimate") \
     TEXT(why_not_served, "") \
     TEXT(rival, "The row that led the search when this one met it, and its speed over that row's in the same rounds") \
     NUMBER(gain, "") \

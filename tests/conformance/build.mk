@@ -19,12 +19,13 @@ $(OWN_LLAMA)/bin/test-backend-ops: | $(OWN_LLAMA)/bin/llama-quantize
 	+$(Q)cmake --build $(OWN_LLAMA) --target llama-perplexity test-llama-archs test-backend-ops >/dev/null
 
 REPOSITORY_smollm2-135m := HuggingFaceTB/SmolLM2-135M-Instruct
+REPOSITORY_smollm2-360m := HuggingFaceTB/SmolLM2-360M-Instruct
 REPOSITORY_gpt2 := openai-community/gpt2
 REPOSITORY_minilm := sentence-transformers/all-MiniLM-L6-v2
 REPOSITORY_reranker := cross-encoder/ms-marco-MiniLM-L6-v2
 CONVERTED_MODELS := $(patsubst %,$(CONFORMANCE)/%-f16.gguf,smollm2-135m gpt2 minilm reranker)
 
-$(CONVERTED_MODELS): $(CONFORMANCE)/%-f16.gguf: tests/conformance/convert_model.py \
+$(CONVERTED_MODELS) $(CONFORMANCE)/smollm2-360m-f16.gguf: $(CONFORMANCE)/%-f16.gguf: tests/conformance/convert_model.py \
                      tests/conformance/architectures.py | $(CONFORMANCE_VENV)
 	$(call say,GGUF,$@)
 	$(Q)$(CONFORMANCE_PYTHON) $< $(REPOSITORY_$*) $(CONFORMANCE)/hub $@

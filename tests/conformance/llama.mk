@@ -1,7 +1,7 @@
 # Against llama.cpp: the logits of our forward pass, what we say of llama.cpp as a runtime, and our
 # kernels inside it.
 .PHONY: conformance-forward conformance-architectures conformance-runtime conformance-accelerator \
-        bench-accelerator bench-heaptrack
+        conformance-tune bench-accelerator bench-heaptrack
 
 conformance: conformance-forward conformance-architectures conformance-runtime conformance-accelerator
 
@@ -30,6 +30,9 @@ conformance-runtime: $(WITH_LLAMA) $(CONVERTED_MODELS) | $(if $(filter conforman
         $(addprefix conformance-,forward architectures accelerator dequantize quantizers benchmarks nbits google))
 	$(Q)$(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_runtime.py \
 	    bench/model/text/corpus/text.txt $(CONVERTED_MODELS)
+
+conformance-tune: $(WITH_LLAMA) $(CONVERTED_MODELS) $(CONFORMANCE)/smollm2-360m-f16.gguf ## hold `quantbench tune` to its promises in the real server (half an hour)
+	$(Q)$(IN_PATH) $(CONFORMANCE_PYTHON) tests/conformance/check_tune.py $(CONFORMANCE) $(ARGS)
 
 # Whichever releases conda-forge has today. Its llama-cpp-python asks for an older llama.cpp.
 $(CONFORMANCE)/packaged/%/:

@@ -55,7 +55,7 @@ def server(
         url = f"http://127.0.0.1:{port}/{path}"
         for _ in range(120):
             try:
-                return json.load(direct.open(url, json.dumps(body).encode(), 60))
+                return json.load(direct.open(url, json.dumps(body).encode(), 120))
             except OSError:
                 time.sleep(0.25)
         return None

@@ -12,9 +12,12 @@ check-peers: all peers check-runtime check-accelerator $(if $(OPENVINO_PACKAGES)
 check-openvino: all $(PLUGIN_DIR)/openvino.py ## put OpenVINO through the gate
 	$(Q)$(BUILD)/bin/quantbench check openvino --types f32,f16,bf16,q8_0 $(ARGS)
 
-check-runtime: all $(PLUGIN_DIR)/llama.cpp.so accelerator $(BUILD)/tests/corrupted_runtime.so $(BUILD)/tests/modest_backend.so $(BUILD)/tests/peers/runtime_test ## test llama.cpp as a backend of `quantbench model`
-	$(Q)QB_BUILD='$(abspath $(BUILD))' $(lastword $^) >$(PEER_DIR)/runtime.log 2>&1 || { cat $(PEER_DIR)/runtime.log; false; }
-	@echo "llama.cpp: $$(grep PASSED $(PEER_DIR)/runtime.log)"
+RUNTIME_TESTS := $(BUILD)/tests/peers/runtime_test $(BUILD)/tests/peers/tune_test
+
+check-runtime: all $(PLUGIN_DIR)/llama.cpp.so accelerator $(BUILD)/tests/corrupted_runtime.so $(BUILD)/tests/modest_backend.so $(RUNTIME_TESTS) ## test `quantbench model` and `tune` in llama.cpp
+	$(Q)for test in $(RUNTIME_TESTS); do \
+	    QB_BUILD='$(abspath $(BUILD))' $$test >$(PEER_DIR)/runtime.log 2>&1 && \
+	    echo "$${test##*/}: $$(grep PASSED $(PEER_DIR)/runtime.log)" || { cat $(PEER_DIR)/runtime.log; exit 1; }; done
 
 $(BUILD)/tests/corrupted_runtime.so: $(call objects,tests/peers/corrupted_runtime.c)
 $(BUILD)/tests/modest_backend.so: $(call objects,tests/peers/modest_backend.c)

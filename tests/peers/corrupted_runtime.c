@@ -31,12 +31,21 @@ static void spoil(struct runtime_watcher *self, const struct runtime_product *pr
     watcher->see(watcher, product);
 }
 
+static void pass_on_attention(struct runtime_watcher *self, const char *name,
+                              const struct qb_attention *attention,
+                              const struct qb_attention_plan *plan)
+{
+    (void)self;
+    watcher->see_attention(watcher, name, attention, plan);
+}
+
 static bool step(const struct runtime_step *given, struct qb_error *error)
 {
     struct runtime_step changed = *given;
+    struct runtime_watcher spoiler = {spoil, pass_on_attention};
     watcher = given->watcher;
     was_watched = watcher != NULL;
-    changed.watcher = watcher && !has_fault("blind") ? &(struct runtime_watcher){spoil} : NULL;
+    changed.watcher = watcher && !has_fault("blind") ? &spoiler : NULL;
     if (has_fault("crash") && !watcher)
         abort();
     return (has_fault("idle") && !watcher) || sound->step(&changed, error);

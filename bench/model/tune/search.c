@@ -2,7 +2,7 @@
 
 #include "bench/results/deployment.h"
 
-enum { USUAL_UBATCH = 512, UBATCH_STEP = 64 };
+enum { USUAL_UBATCH = 512, SMALL_UBATCH = 128, UBATCH_STEP = 64 };
 
 /* A loss this far over the limit is one that fewer bits will not mend, and that a wider cache will
  * not either. A gain this large is one that no later choice turns round. */
@@ -27,29 +27,33 @@ static bool is_hopeless(const struct proposal *proposal)
 
 /* ---- One choice each ---- */
 
-/* They change the output a little, so the baseline's own file may miss its limit with them. */
+/* They change the output a little, so the baseline's own file may miss its limit with them. They
+ * need fewer tokens at once than ggml's, which makes all later probes short. */
 static bool try_our_kernels(struct standings *standings)
 {
     struct choices choices = standings->leader->choices;
     const struct shelf *shelf = &standings->venue->shelf;
     choices.is_accelerated = true;
     choices.ware = shelf->likeliest;
+    choices.ubatch = standings->venue->workload.answer ? SMALL_UBATCH : choices.ubatch;
     const struct proposal *first = standings_challenge(standings, choices);
     return first->facts->gain > decisive_gain;
 }
 
+/* A passage must fit into one. Any two that hold all prompts at once are alike. */
 static void try_ubatches(struct standings *standings)
 {
     const struct workload *workload = &standings->venue->workload;
     const size_t all = qb_round_up(workload->slots * workload->prompt, UBATCH_STEP);
-    const size_t for_prompts[] = {128, 256, 1024};
-    const size_t for_passages[] = {qb_round_up(workload->prompt, UBATCH_STEP), all, 0};
-    const size_t *sizes = workload->answer ? for_prompts : for_passages;
-    for (size_t i = 0; i < QB_COUNT(for_prompts) && sizes[i]; i++) {
+    const size_t for_prompts[] = {SMALL_UBATCH, USUAL_UBATCH, 2 * USUAL_UBATCH};
+    const size_t for_passages[] = {qb_round_up(workload->prompt, UBATCH_STEP), all, all};
+    for (size_t i = 0; i < QB_COUNT(for_prompts); i++) {
         struct choices choices = standings->leader->choices;
-        const bool is_far = workload->answer && sizes[i] > 2 * choices.ubatch;
-        const bool is_alike = sizes[i] >= all && choices.ubatch >= all && sizes[i] > choices.ubatch;
-        choices.ubatch = sizes[i];
+        const size_t size = workload->answer ? for_prompts[i] : for_passages[i];
+        const bool is_far =
+            workload->answer && size > USUAL_UBATCH && choices.ubatch < USUAL_UBATCH;
+        const bool is_alike = size >= choices.ubatch && choices.ubatch >= all;
+        choices.ubatch = size;
         if (!is_far && !is_alike)
             standings_challenge(standings, choices);
     }

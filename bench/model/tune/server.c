@@ -14,7 +14,7 @@
 #include "bench/libbench/progress.h"
 #include "profiles/process.h"
 
-enum { POLL_MILLISECONDS = 20 };
+enum { POLL_MILLISECONDS = 20, SHORT_PROMPT = 128, SHORT_ANSWER = 8 };
 
 struct server {
     struct child child;
@@ -110,15 +110,18 @@ static bool await_start(const struct server *server)
 }
 
 /* Each client starts elsewhere in the text, so that no slot can reuse another's work. To free. */
-static char *request_of(const struct venue *venue, size_t client)
+static char *request_of(const struct venue *venue, size_t client, enum load load)
 {
     const struct tokens *text = &venue->conditions->texts->full.tokens;
     const struct workload *workload = &venue->workload;
+    const size_t prompt =
+        qb_min(workload->prompt, load == FULL_LOAD || !client ? SIZE_MAX : SHORT_PROMPT);
+    const size_t answer = qb_min(workload->answer, load == FULL_LOAD ? SIZE_MAX : SHORT_ANSWER);
     json_t *ids = json_array();
-    for (size_t i = 0; i < workload->prompt; i++)
+    for (size_t i = 0; i < prompt; i++)
         json_array_append_new(ids, json_integer(text->ids[(client + i) % text->count]));
     json_t *fields = workload->answer ? json_pack("{so sI sb}", "prompt", ids, "n_predict",
-                                                  (json_int_t)workload->answer, "ignore_eos", true)
+                                                  (json_int_t)answer, "ignore_eos", true)
                                       : json_pack("{so}", "content", ids);
     g_autofree char *body = json_dumps(fields, JSON_COMPACT);
     json_decref(fields);
@@ -127,12 +130,12 @@ static char *request_of(const struct venue *venue, size_t client)
                            workload->answer ? "completion" : "embedding", strlen(body), body);
 }
 
-static bool load_fully(const struct server *server, const struct venue *venue)
+static bool put_under_load(const struct server *server, const struct venue *venue, enum load load)
 {
     int clients[RUNTIME_MAX_SLOTS];
     const size_t slots = venue->workload.slots;
     for (size_t i = 0; i < slots; i++) {
-        g_autofree char *request = request_of(venue, i);
+        g_autofree char *request = request_of(venue, i, load);
         clients[i] = send_request(server, request);
     }
     bool are_served = true;
@@ -151,7 +154,7 @@ static const char *last_words(const struct server *server)
     return interned("%s", line ? line + 1 : tail);
 }
 
-bool server_try(const struct proposal *proposal, const struct venue *venue,
+bool server_try(const struct proposal *proposal, const struct venue *venue, enum load load,
                 struct service_record *record, struct qb_error *error)
 {
     enum { PATIENCE = 20 }; /* times as long as it should take */
@@ -166,7 +169,7 @@ bool server_try(const struct proposal *proposal, const struct venue *venue,
     bool has_served = await_start(&server);
     const double start = qb_wall_seconds();
     struct qb_rss rss = {0};
-    has_served = has_served && load_fully(&server, venue) &&
+    has_served = has_served && put_under_load(&server, venue, load) &&
                  qb_rss_read(interned("/proc/%d", server.child.process), &rss);
     *record = (struct service_record){(double)rss.peak, qb_wall_seconds() - start};
     child_bury(&server.child);

@@ -10,13 +10,13 @@
 #include "profiles/process.h"
 #include "profiles/system.h"
 
-enum { FEWEST_ROUNDS = 2, MOST_ROUNDS = 12 };
+enum { MOST_ROUNDS = 15 };
 
 /* Against itself the baseline loses nothing, but another rounding of activations already does. */
 static const double kl_of_rounding = 0.01, tau_of_rounding = 0.98, cosine_of_rounding = 0.999;
 
 /* Of a usual run's time. */
-static const double baseline_share = 0.12, server_share = 0.1, challenge_share = 0.045,
+static const double baseline_share = 0.14, server_share = 0.06, challenge_share = 0.05,
                     finals_share = 0.12;
 
 static double seconds_left(const struct standings *standings)
@@ -81,11 +81,12 @@ bool standings_may_fit(const struct standings *standings, struct choices choices
 /* ---- The real server ---- */
 
 /* It is left out if it would take more than that share of the remaining time. */
-static void serve(struct standings *standings, struct proposal *proposal, double share)
+static void serve(struct standings *standings, struct proposal *proposal, enum load load,
+                  double share)
 {
     static const double another_build = 1.5;
     const struct venue *venue = standings->venue;
-    const double expected = proposal_cycle_seconds(proposal);
+    const double expected = proposal_cycle_seconds(proposal) / (load == FULL_LOAD ? 1 : 3);
     struct result *facts = proposal->facts;
     struct service_record record;
     struct qb_error error;
@@ -94,13 +95,13 @@ static void serve(struct standings *standings, struct proposal *proposal, double
         facts->why_not_served = "there is no llama-server, which `make llama-programs` builds";
     } else if (expected > share * seconds_left(standings)) {
         facts->why_not_served = "--max-time left no time for the real server";
-    } else if (!server_try(proposal, venue, &record, &error)) {
+    } else if (!server_try(proposal, venue, load, &record, &error)) {
         facts->why_not_served = shareable(error.message);
     } else {
         facts->served = truth_of(true);
         facts->peak_rss_bytes = record.peak_bytes;
         standings->estimates_error = record.peak_bytes - proposal->estimated_bytes;
-        if (record.seconds > another_build * expected + 1)
+        if (load == FULL_LOAD && record.seconds > another_build * expected + 1)
             facts->warning = interned("llama-server took %.1f times as long as the llama.cpp that "
                                       "was timed, so it may be another build",
                                       record.seconds / expected);
@@ -112,8 +113,8 @@ bool standings_confirm(struct standings *standings)
 {
     struct proposal *leader = standings->leader;
     const bool seemed_to_fit = leader->facts->fits.yes;
-    if (!leader->facts->served.yes && !gate_has_failed(&leader->verdict))
-        serve(standings, leader, 0.8);
+    if (!gate_has_failed(&leader->verdict))
+        serve(standings, leader, FULL_LOAD, 0.8);
     return leader->facts->fits.yes || !seemed_to_fit;
 }
 
@@ -142,28 +143,28 @@ static double take_lap(const struct standings *standings, struct proposal *propo
     return lap.round.seconds;
 }
 
-/* Rounds go on only while it is open on which side of the hurdle the challenger's gain lies. */
+/* Rounds go on only while it is open on which side of the hurdle the challenger's gain lies. The
+ * median decides, since a shared machine changes its pace in the middle of some. */
 static bool overtakes(const struct standings *standings, struct proposal *challenger)
 {
     struct proposal *const sides[] = {standings->leader, challenger};
     const double hurdle = deployment_hurdle(challenger->facts, standings->leader->facts);
-    double seconds[2][MOST_ROUNDS];
-    struct lb_ratio gain = {0};
-    for (size_t round = 0; round < MOST_ROUNDS; round++) {
+    double gains[MOST_ROUNDS], seconds[2];
+    size_t rounds = 0;
+    for (bool goes_on = true; goes_on;) {
         for (size_t i = 0; i < 2; i++) {
-            const size_t side = (round + i) % 2;
-            if (isnan(seconds[side][round] = take_lap(standings, sides[side])))
+            const size_t side = (rounds + i) % 2;
+            if (isnan(seconds[side] = take_lap(standings, sides[side])))
                 return side == 0 && challenger->laps->len && !lb_interrupted();
         }
-        gain = lb_paired_ratio(seconds[0], seconds[1], round + 1);
-        const bool is_settled = gain.low > hurdle || gain.high < hurdle;
-        if ((round + 1 >= FEWEST_ROUNDS && is_settled) ||
-            seconds_left(standings) < standings->longest_seconds)
-            break;
+        gains[rounds++] = seconds[0] / seconds[1];
+        const struct lb_ratio gain = lb_paired_ratio(gains, NULL, rounds);
+        goes_on = rounds < MOST_ROUNDS && !(gain.low > hurdle || gain.high < hurdle) &&
+                  seconds_left(standings) > standings->longest_seconds;
     }
     challenger->facts->rival = standings->leader->facts->name;
-    challenger->facts->gain = gain.value;
-    return gain.value > hurdle;
+    challenger->facts->gain = lb_median(gains, rounds);
+    return challenger->facts->gain > hurdle;
 }
 
 /* The baseline's worker would take long to get ready again, so it stays if there is room. */
@@ -201,7 +202,6 @@ const struct proposal *standings_challenge(struct standings *standings, struct c
     const double start = qb_wall_seconds();
     if (challenger == leader || gate_has_failed(&challenger->verdict))
         return challenger;
-    announce(standings, challenge_share, challenger->facts->name + strlen("tune/"));
     const double for_the_server = venue->server ? proposal_cycle_seconds(leader) : 0;
     if (seconds_left(standings) <
         fmin(for_the_server, seconds_left(standings) / 3) + standings->longest_seconds) {
@@ -215,6 +215,7 @@ const struct proposal *standings_challenge(struct standings *standings, struct c
         standings_pass_over(standings, choices, "it cannot fit in the RAM");
         return challenger;
     }
+    announce(standings, challenge_share, challenger->facts->name + strlen("tune/"));
     proposal_inherit(challenger, leader);
     if (proposal_prepare(challenger, venue) && proposal_rate(challenger, venue)) {
         apply_limits(standings, challenger);
@@ -245,7 +246,7 @@ bool standings_open(struct standings *standings, struct choices choices)
         lb_set_context(standings->venue->conditions->suite, CONTEXT_KEY(out_of_time), "true");
     forgive_interruption(baseline);
     if (is_timed)
-        serve(standings, baseline, 0.2);
+        serve(standings, baseline, ONE_FULL_PROMPT, 0.1);
     return is_rated;
 }
 

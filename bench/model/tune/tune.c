@@ -12,6 +12,8 @@ enum { FEWEST_RATED_TOKENS = 16 };
 
 static void refuse_what_cannot_be_tuned(const struct network *reference)
 {
+    if (!plugin_is_built(PLUGIN_LLAMA))
+        die("this needs llama.cpp: `make deps peers llama-programs` builds it");
     if (!kind_reads_text(reference->kind))
         die("%s is %s, which llama-server does not serve", reference->path,
             model_kind_phrases[reference->kind]);
