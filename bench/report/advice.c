@@ -129,7 +129,7 @@ static void describe_quality(GString *text, const struct run *run, const struct 
         is_borderline(result) ? "; on other text it may miss the limit" : "");
     if (!isnan(result->perplexity + result->reference_perplexity))
         g_string_append_printf(
-            text, ", and a perplexity of %.2f against %.2f (lower predicts text better)",
+            text, ", and a perplexity of %.4g against %.4g (lower predicts text better)",
             result->perplexity, result->reference_perplexity);
     if (!isnan(result->top5_agreement))
         g_string_append_printf(

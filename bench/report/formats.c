@@ -44,6 +44,8 @@ static void add_figure(struct qb_block *table, const struct figure *figure)
 {
     if (isnan(figure->value))
         qb_add_cell(table, "-");
+    else if (figure->value > 1e6)
+        qb_add_cell(table, "%.3g", figure->value);
     else
         qb_add_cell(table, "%.*f%s%s", figure->decimals,
                     fabs(figure->value) < 1e-9 ? 0 : figure->value,

@@ -123,7 +123,7 @@ def check_model(model: Path, text: Path) -> list[bool]:
     print(model.name, *re.findall(r"In llama.cpp, .*", printed), sep="\n  ")
     batches = {row["config"]: row for row in rows if row["phase"] != "generation"}
     phase = batches["int8"]["phase"]
-    *conversion, serving = re.findall(r"^    (llama-.*)", printed, re.MULTILINE)
+    *conversion, serving = re.findall(r"^ +(llama-.*)", printed.replace("\\\n", ""), re.MULTILINE)
     Path(model.name).symlink_to(model)  # the commands in a result have base names
     for command in (*conversion, batches["int8"]["convert_command"]):
         run("sh", "-c", command)

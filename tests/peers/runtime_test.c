@@ -59,10 +59,9 @@ static void it_joins_by_default_and_answers_first(void **unused)
     assert_status(run, 0);
     assert_int_equal(count_rows(read_json(RESULT), "model/llama.cpp/"), 6);
     assert_int_equal(count_rows(read_json(RESULT), "model/native/"), 6);
-    assert_true(strstr(run.out, "In llama.cpp, use ") <
-                strstr(run.out, " for generation: native/"));
-    assert_contains(run.out, "\n    llama-quantize '");
-    assert_contains(run.out, "\n    llama-server -m 'it'\\''s mine-Q");
+    assert_contains(unwrapped(run.out), "What to use In llama.cpp, use ");
+    assert_contains(unwrapped(run.out), "llama-quantize ");
+    assert_contains(unwrapped(run.out), "-m 'it'\\''s mine-Q");
     assert_lacks(run.out, "make peers");
 
     const json_t *row = row_of("llama.cpp/int8/tokens:1/");
@@ -133,7 +132,7 @@ static void our_kernels_join_on_one_file(void **unused)
     assert_string_equal(text_at(row, "inner_backend"), "native");
     assert_near("weight_bytes", "llama.cpp+native/int8/", "llama.cpp/int8/", 0);
     assert_contains(text_at(row, "command"), " && quantbench accelerate -- llama-server -m ");
-    assert_contains(unwrapped(run.out), "/bin/quantbench accelerate -- llama-server -m ");
+    assert_true(json_is_true(json_object_get(row, "flash_attention")));
 }
 
 static struct execution with_modest(const char *fault, const char *model, const char *configs)
@@ -300,7 +299,7 @@ static void files_are_kept_only_on_request(void **unused)
     const struct execution run = LLAMA("-m", kept, "--configs=int8,q4_0");
     assert_null(json_object_get(row_of("/int8/"), "convert_command"));
     assert_contains(text_at(row_of("/q4_0/"), "convert_command"), "--allow-requantize");
-    assert_contains(run.out, format_text("llama-server -m %s ", kept));
+    assert_contains(unwrapped(run.out), format_text(" -m %s ", kept));
 
     const pid_t process =
         start_program((const char *[]){"quantbench-model", "-m", decoder, "--backends=llama.cpp",
@@ -364,8 +363,7 @@ static void a_file_that_it_cannot_load_costs_only_its_rows(void **unused)
         write_tiny_model("new.gguf", (struct tiny_model){"brand-new", QB_F16, .layers = 1});
     const struct execution run = MODEL("-m", path, "--configs=f16");
     assert_status(run, 0);
-    assert_contains(unwrapped(run.out),
-                    "No answer in llama.cpp for a prompt of 16: llama.cpp cannot load it");
+    assert_contains(unwrapped(run.out), "Not tried in llama.cpp: f16 (llama.cpp cannot load it");
     assert_refused(MODEL("-m", path, "--text=README.md"), "--text needs a tokenizer");
     assert_refused(RUN("quantbench", "check", "llama.cpp"), "it runs whole models");
 }

@@ -15,14 +15,21 @@ static const char *word_for(const char *path)
     return g_intern_string(word);
 }
 
+const char *commands_program(const char *name)
+{
+    char path[PATH_MAX];
+    program_path(name, path);
+    g_autofree char *found = g_find_program_in_path(name);
+    g_autofree char *ours = realpath(path, NULL), *usual = found ? realpath(found, NULL) : NULL;
+    return ours && g_strcmp0(ours, usual) != 0 ? g_intern_string(path) : name;
+}
+
 /* What goes before llama-server to put a backend inside it. */
 static const char *launcher_for(const struct plugin *runtime)
 {
     if (!*runtime->inner)
         return "";
-    char program[PATH_MAX];
-    program_path("quantbench", program);
-    const char *launcher = interned("%s accelerate -- ", word_for(program));
+    const char *launcher = interned("%s accelerate -- ", word_for(commands_program("quantbench")));
     if (g_str_equal(runtime->inner_name, "native"))
         return launcher;
     return interned("QUANTBENCH_BACKEND=%s %s", word_for(runtime->inner), launcher);
@@ -58,18 +65,17 @@ const char *commands_cache_name(uint32_t type)
 
 const char *commands_convert(const struct entrant *entrant, const char *imatrix, const char *file)
 {
-    return interned("llama-quantize%s%s %s %s %s",
+    return interned("%s%s%s %s %s %s", word_for(commands_program("llama-quantize")),
                     network_is_quantized(entrant->network) ? " --allow-requantize" : "",
                     imatrix ? interned(" --imatrix %s", word_for(imatrix)) : "",
                     word_for(entrant->network->file.shards[0].path), word_for(file),
                     entrant->config->format);
 }
 
-const char *commands_serve(const struct plugin *runtime, const char *server, const char *file,
-                           const char *flags)
+const char *commands_serve(const struct plugin *runtime, const char *file, const char *flags)
 {
-    return interned("%s%s -m %s %s", launcher_for(runtime), word_for(server), word_for(file),
-                    flags);
+    return interned("%s%s -m %s %s", launcher_for(runtime),
+                    word_for(commands_program("llama-server")), word_for(file), flags);
 }
 
 void commands_describe(const struct heat *heat, const struct runtime_setup *setup, const char *keep)
@@ -82,7 +88,7 @@ void commands_describe(const struct heat *heat, const struct runtime_setup *setu
         result->convert_command = commands_convert(entrant, entrant->imatrix, file);
     result->imatrix = truth_of(entrant->imatrix);
     result->serve_command =
-        commands_serve(entrant->worker.plugin, "llama-server", file, commands_server_flags(setup));
+        commands_serve(entrant->worker.plugin, file, commands_server_flags(setup));
     result->command =
         interned("%s%s%s -t %zu", result->convert_command, *result->convert_command ? " && " : "",
                  result->serve_command, heat->threads);

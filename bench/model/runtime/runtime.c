@@ -149,7 +149,8 @@ static void rate(void *self)
 {
     const struct runtimes *all = self;
     const struct conditions *conditions = all->conditions;
-    const struct entrant *smallest = NULL;
+    const struct entrant *smallest = NULL; /* in the plain runtime */
+    bool any = false;
     struct launch launch = {conditions, &(struct worker){.plugin = conditions->plain_runtime},
                             .path = conditions->reference->file.shards[0].path};
     struct gate_verdict verdict = {0};
@@ -158,22 +159,25 @@ static void rate(void *self)
     FOR_EACH_IN(struct entrant *, entrant, all->entrants) {
         if (is_in_the_race(entrant) && !entrant->offer.is_the_file)
             make_file(all, entrant);
-        if (is_in_the_race(entrant) &&
+        any |= is_in_the_race(entrant);
+        if (is_in_the_race(entrant) && !*entrant->worker.plugin->inner &&
             (!smallest || entrant->weight_bytes < smallest->weight_bytes))
             smallest = entrant;
     }
-    if (!smallest)
+    if (!any)
         return;
     lb_set_activity(conditions->suite, "trying it with and without flash attention");
     launch.setup.plain_attention =
-        launch_prefers_plain_attention(*launch_of(smallest), smallest->heats);
+        smallest && launch_prefers_plain_attention(*launch_of(smallest), smallest->heats);
 
     struct trace reference;
     lb_set_activity(conditions->suite, "running %s", conditions->reference->name);
     if (!trace_in_runtime(&reference, &launch, &verdict))
         qb_error_set(&verdict.reason, "the reference: %s", verdict.reason.message);
     FOR_EACH_IN(struct entrant *, entrant, all->entrants) {
-        launch_of(entrant)->setup.plain_attention = launch.setup.plain_attention;
+        /* A backend inside the runtime can take only flash attention. */
+        launch_of(entrant)->setup.plain_attention =
+            launch.setup.plain_attention && !*entrant->worker.plugin->inner;
         if (is_in_the_race(entrant) && gate_has_failed(&verdict))
             entrant->verdict = verdict;
         if (is_in_the_race(entrant))

@@ -53,8 +53,7 @@ static void describe(const struct proposal *proposal, const struct venue *venue)
     if (!file->offer.is_the_file)
         facts->convert_command = commands_convert(file, file->imatrix, choices->ware->name);
     facts->serve_command =
-        commands_serve(proposal->worker.plugin, venue->server ? venue->server : "llama-server",
-                       choices->ware->name, proposal_flags(proposal));
+        commands_serve(proposal->worker.plugin, choices->ware->name, proposal_flags(proposal));
 }
 
 /* A micro-batch holds a part of one prompt, or several whole ones. */

@@ -12,6 +12,7 @@
 #include "bench/base/openmp.h"
 #include "bench/base/paths.h"
 #include "bench/libbench/progress.h"
+#include "bench/model/runtime/commands.h"
 #include "profiles/process.h"
 
 enum { POLL_MILLISECONDS = 20, SHORT_PROMPT = 128, SHORT_ANSWER = 8 };
@@ -25,10 +26,8 @@ struct server {
 
 const char *server_find(void)
 {
-    char path[PATH_MAX];
-    program_path("llama-server", path);
-    g_autofree char *on_path = g_find_program_in_path("llama-server");
-    return access(path, X_OK) == 0 ? g_intern_string(path) : on_path ? "llama-server" : NULL;
+    g_autofree char *path = g_find_program_in_path(commands_program("llama-server"));
+    return g_intern_string(path);
 }
 
 static bool find_free_port(struct sockaddr_in *address)
