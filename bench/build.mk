@@ -3,7 +3,7 @@ PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bin/%,$(wildcard bench/*.c))
 BENCH_PARTS := anatomy attention cli commands commands/bench gate gate/attention gate/diagnose gemm host load \
     model $(addprefix model/,contest engine native runtime text tune) report report/document results worker
 
-$(call archive,bench): $(call objects,$(wildcard $(BENCH_PARTS:%=bench/%/*.c)) bench/backends/tuning.c)
+$(call archive,bench): $(call objects,$(wildcard $(BENCH_PARTS:%=bench/%/*.c)) bench/backends/trials.c bench/backends/tuning.c)
 $(call archive,base): $(call objects,$(wildcard bench/base/*.c))
 
 # The assembler includes these files, which the compiler's list of dependencies misses.

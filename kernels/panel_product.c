@@ -8,6 +8,8 @@
 /* Rows that have to be prepared on the way go in steps of this many values, or of one block. Only
  * the micro-kernels prefetch, so short steps keep memory busy. */
 enum { LOOSE_STEP = 256 };
+/* A stream of so many panels can take one more without leaving the last stream much shorter. */
+enum { SKEWED_PANELS = 16 };
 
 struct panel {
     const uint8_t *at;
@@ -77,7 +79,9 @@ static void gemv_stored(const struct qb_product *product, const struct qb_scratc
 {
     const struct qb_kernel *kernel = product->kernel;
     const size_t panel_bytes = QB_PANEL_ROWS * row_bytes(product, product->k);
-    const size_t stretch = qb_divide_up(count, kernel->fetch.streams);
+    /* Streams that lie whole pages apart meet in the same sets of the caches. */
+    const size_t even = qb_divide_up(count, kernel->fetch.streams);
+    const size_t stretch = even | (kernel->fetch.streams > 1 && even >= SKEWED_PANELS);
     struct qb_gemv_job job = {.type = kernel->type->id,
                               .k = product->k,
                               .lookahead = kernel->fetch.lead,

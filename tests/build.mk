@@ -23,7 +23,9 @@ $(BUILD)/tests/%.so:
 
 include tests/plugins/build.mk
 
-# Tests run from the repository's root, and find the programs through QB_BUILD.
+# Tests run from the repository's root, and find the programs through QB_BUILD. No worker of theirs
+# spends time on choosing how to fetch weights.
+test check-runtime check-accelerator: export QUANTBENCH_TUNING := streams=3,lead=1024,direct_lead=2048
 run-%-test: $(BUILD)/tests/%_test $(PROGRAMS) $(PLUGINS) $(TEST_PLUGINS)
 	@QB_BUILD='$(abspath $(BUILD))' $< >$<.log 2>&1 || { cat $<.log; false; }
 	@printf '%s  %s\n' "$$(grep -E '^. +(PASSED|SKIPPED)' $<.log | paste -sd ' ')" $*

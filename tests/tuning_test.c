@@ -1,4 +1,5 @@
 /* What the native backend chooses for a machine: it is named, can be forced, and changes no bit. */
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include "bench/backends/tuning.h"
 #include "bench/gate/inputs.h"
 #include "kernels/cpu.h"
+#include "kernels/random.h"
 #include "kernels/shares.h"
 #include "tests/support/matrices.h"
 
@@ -82,7 +84,7 @@ static void the_choice_is_named_and_can_be_forced(void **state)
     const char *all = "streams=5,lead=100,direct_lead=200,batch_bytes=300";
     assert_string_equal(tuning_for(host, all), all);
     assert_contains(tuning_for(host, " Streams=7, "), "streams=7,");
-    assert_contains(tuning_for(host, "streams=7,float_streams=9"), "streams=7,");
+    assert_contains(tuning_for(host, "streams=7,k_streams=8,float_streams=9"), "streams=7,");
     assert_contains(tuning_for(host, ""), "batch_bytes=3145728");
     assert_contains(tuning_for(host, "streams=13"), "streams is a whole number from 1 to 12");
     assert_contains(tuning_for(host, "lead=-1"), "QUANTBENCH_TUNING: 'lead=-1'");
@@ -97,18 +99,33 @@ static void the_choice_is_named_and_can_be_forced(void **state)
     assert_lacks(tuning, "batch_bytes=7340032");
 }
 
-static void the_fastest_way_wins_if_it_is_clearly_faster(void **state)
+/* A machine whose best way is `*best`, and where each step away from it costs 8%. Its pace changes
+ * from round to round, a time is off by up to 10%, and one in twenty is interrupted. */
+static double noisy_time(void *best, size_t way, size_t round)
+{
+    static struct qb_random random = {1};
+    const int own = (int)way, wanted = (int)*(size_t *)best;
+    const double steps = abs(own / 5 - wanted / 5) + abs(own % 5 - wanted % 5);
+    const double noise = 0.9 + 0.002 * (double)qb_random_below(&random, 100);
+    return (1 + 0.08 * steps) * noise * (double)(1 + round % 3) *
+           (qb_random_below(&random, 20) ? 1 : 5);
+}
+
+static double no_time(void *unused, size_t way, size_t round)
+{
+    (void)unused;
+    return round == 0 && way < 2 ? 1 : NAN;
+}
+
+static void the_trials_find_any_machines_best_way(void **state)
 {
     (void)state;
-    const struct tuning_times first = {3, {1, 2, 1}}, a_little = {3, {0.9, 1.8, 0.9}},
-                              once = {3, {0.1, 2, 1}}, disturbed = {3, {0.6, 1.2, 9}},
-                              steady = {3, {0.7, 1.4, 0.7}}, cut_short = {1, {0.5}}, untried = {0};
-    assert_int_equal(tuning_winner((struct tuning_times[]){first, a_little, once, untried}, 4), 0);
-    assert_int_equal(tuning_winner((struct tuning_times[]){first, steady, disturbed}, 3), 2);
-    assert_int_equal(tuning_winner((struct tuning_times[]){first, cut_short, steady}, 3), 1);
-    const struct tuning_times alike = {3, {0.68, 1.36, 0.68}};
-    assert_int_equal(tuning_winner((struct tuning_times[]){first, steady, alike}, 3), 1);
-    assert_int_equal(tuning_winner((struct tuning_times[]){untried, untried}, 2), 0);
+    size_t found = 0;
+    for (size_t i = 0; i < 10 * TRIAL_WAYS; i++)
+        found +=
+            trials_choose(TRIAL_WAYS, 12, noisy_time, &(size_t){i % TRIAL_WAYS}) == i % TRIAL_WAYS;
+    assert_in_range(found, 10 * TRIAL_WAYS * 19 / 20, 10 * TRIAL_WAYS);
+    assert_int_equal(trials_choose(TRIAL_WAYS, 12, no_time, NULL), 12);
 }
 
 static void threads_of_one_node_get_adjacent_shares(void **state)
@@ -175,7 +192,7 @@ int main(void)
         cmocka_unit_test(threads_of_one_node_get_adjacent_shares),
         cmocka_unit_test(no_cache_size_or_way_of_fetching_changes_a_bit),
         cmocka_unit_test(the_choice_is_named_and_can_be_forced),
-        cmocka_unit_test(the_fastest_way_wins_if_it_is_clearly_faster),
+        cmocka_unit_test(the_trials_find_any_machines_best_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

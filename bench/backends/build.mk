@@ -7,7 +7,7 @@ $(PLUGIN_DIR)/%.so: $(call objects,bench/backends/support.c) $(call archive,kern
 	@mkdir -p $(@D)
 	$(Q)$(LINK) -shared $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES_$*) -ldl -lm -o $@
 
-NATIVE_BACKEND := $(call objects,$(patsubst %,bench/backends/%.c,native numa support tuning))
+NATIVE_BACKEND := $(call objects,$(patsubst %,bench/backends/%.c,native numa support trials tuning))
 
 $(PLUGIN_DIR)/native.so: $(NATIVE_BACKEND)
 

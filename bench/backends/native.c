@@ -48,8 +48,7 @@ static bool tune(struct context *context, struct qb_error *error)
         context->l2_bytes = host->l2_bytes;
         context->numa_nodes = qb_max(host->numa_nodes, 1);
     }
-    context->tuning = tuning_measure(context->tier);
-    return tuning_force(&context->tuning, error);
+    return tuning_choose(&context->tuning, context->tier, error);
 }
 
 static void apply_tuning(const struct context *context, struct qb_kernel *kernel)
@@ -57,8 +56,7 @@ static void apply_tuning(const struct context *context, struct qb_kernel *kernel
     kernel->l1_bytes = context->l1_bytes ? context->l1_bytes : kernel->l1_bytes;
     kernel->l2_bytes = context->l2_bytes ? context->l2_bytes : kernel->l2_bytes;
     kernel->numa_nodes = context->numa_nodes;
-    kernel->fetch =
-        qb_type_is_packed(kernel->type) ? context->tuning.packed : context->tuning.floats;
+    kernel->fetch = context->tuning.of[tuning_family_of(kernel->type)];
     kernel->fetch.batch_bytes = qb_kernel_batch_bytes(kernel);
 }
 

@@ -2,33 +2,25 @@
 #ifndef QB_BENCH_BACKENDS_TUNING_H
 #define QB_BENCH_BACKENDS_TUNING_H
 
-#include "kernels/gemm.h"
+#include "bench/backends/trials.h"
 
 struct tuning {
-    struct qb_fetch packed, floats;
+    struct qb_fetch of[TUNING_FAMILIES];
 };
 
-/* Times a few ways of fetching on weights that are not in any cache, for at most 50 ms of this
- * thread's time. It does so once for each tier in a process. */
-struct tuning tuning_measure(const struct qb_tier *tier);
+static inline enum tuning_family tuning_family_of(const struct qb_type *type)
+{
+    return !qb_type_is_packed(type)        ? TUNING_FLOATS
+           : type->block_elements > QB_RUN ? TUNING_LONG_BLOCKS
+                                           : TUNING_SHORT_BLOCKS;
+}
 
-enum { TUNING_MAX_ROUNDS = 9 };
-
-/* How long one way of fetching took, in each round that it had. */
-struct tuning_times {
-    size_t rounds;
-    double seconds[TUNING_MAX_ROUNDS];
-};
-
-/* The index of the fastest way. The first stands unless another is clearly faster. */
-size_t tuning_winner(const struct tuning_times *ways, size_t count);
+/* Takes what the variable below names, and measures the rest: once for each tier in a process. */
+bool tuning_choose(struct tuning *tuning, const struct qb_tier *tier, struct qb_error *error);
 
 #define TUNING_VARIABLE "QUANTBENCH_TUNING"
 
-/* Changes the members that the variable names, as tuning_describe() writes them. */
-bool tuning_force(struct tuning *tuning, struct qb_error *error);
-
-/* Measures here, and sets the variable so that all child processes fetch alike. What the user has
+/* Chooses here, and sets the variable so that all child processes fetch alike. What the user has
  * forced still wins. */
 void tuning_hand_down(const struct qb_tier *tier);
 

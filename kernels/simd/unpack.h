@@ -252,15 +252,20 @@ INLINE struct format format_of(uint32_t type)
     return formats[SLOT(type)];
 }
 
+INLINE bool has_entries(uint32_t type)
+{
+#define IS(id, grid, size) type == (id) ||
+    return GRID_TYPES(IS) type == QB_TQ1_0;
+#undef IS
+}
+
 /* A panel's block of any type, ready for unpack(). It lasts as long as `entries` does. */
 INLINE struct block open_block(uint32_t type, const uint8_t *at, struct entries *entries)
 {
-#define IS(id, grid, size) type == (id) ||
-    if (GRID_TYPES(IS) false)
-        look_up_entries(type, at, entries);
-#undef IS
     if (type == QB_TQ1_0)
         pair_digits(at, entries);
+    else if (has_entries(type))
+        look_up_entries(type, at, entries);
     return (struct block){at, 0, entries};
 }
 

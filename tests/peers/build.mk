@@ -1,5 +1,5 @@
 # Whether the peers are right and at their best, and how our kernels do against them.
-.PHONY: check-peers check-runtime check-accelerator check-openvino bench-peers
+.PHONY: check-peers check-runtime check-accelerator check-openvino bench-peers bench-attention bench-tuning
 
 # ik is left to `quantbench check ik`, as it has a known fault: see docs/plugins.md.
 check-peers: all peers check-runtime check-accelerator $(if $(OPENVINO_PACKAGES),check-openvino) $(BUILD)/tests/peers/peer_test ## put the peers through the gate; ARGS='--seeds 20' for more
@@ -36,6 +36,14 @@ check-accelerator: accelerator $(BUILD)/tests/modest_backend.so $(INSIDE_TESTS:%
 	    echo "$${test##*/} $${plugin##*/}: $$(grep PASSED $(PEER_DIR)/inside.log)" || \
 	    { cat $(PEER_DIR)/inside.log; exit 1; }; done; done
 
+$(BUILD)/tests/sweep_fetching: $(call objects,tests/peers/sweep_fetching.c) $(ARCHIVES)
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) $^ $(LIBRARIES) -o $@
+
+bench-tuning: $(BUILD)/tests/sweep_fetching ## hold the way of fetching that native chooses against an exhaustive sweep
+	$(Q)$<
+
 PEER_RESULTS = results/peers-$(GGML_ISA)
 COMMA := ,
 PEER_BACKENDS = native,ggml$(if $(IK_PREFIX),$(COMMA)ik)
@@ -55,3 +63,8 @@ bench-peers: all $(PLUGIN_DIR)/ggml.so $(if $(IK_PREFIX),$(PLUGIN_DIR)/ik.so) ##
 	    --backends $(PEER_BACKENDS)$(addprefix $(COMMA),$(BASELINE)))
 	$(Q)$(call score,others,--types $(OTHER_TYPES) --tokens 1$(COMMA)512 \
 	    --backends $(PEER_BACKENDS) --benchmark_repetitions=4)
+
+bench-attention: all $(PLUGIN_DIR)/ggml.so $(if $(IK_PREFIX),$(PLUGIN_DIR)/ik.so) ## the same for attention: [ISA=avx2] [IK_PREFIX=dir] [DEPTH=4096]
+	$(Q)$(BUILD)/bin/quantbench-attention --scorecard --heads 32/8/128,16/8/128,9/3/64 --threads 1,2 \
+	    --depth $(or $(DEPTH),4096) --backends $(PEER_BACKENDS) $(if $(ISA),--isa $(ISA)) \
+	    --benchmark_repetitions=4 --benchmark_min_time=0.004s $(ARGS)
