@@ -2,11 +2,16 @@
  *
  * One run of a few vectors of rows is unpacked into registers, and stays there while every token
  * passes by. The totals wait in L1. So nothing is unpacked twice or written out, and the number of
- * tokens need not be a constant. The including file gives DIRECT_VECTORS. */
+ * tokens need not be a constant. The including file gives DIRECT_VECTORS. If it defines
+ * DIRECT_GROUP, tokens pass so many at a time, which pays where the run overflows the registers. */
 #ifndef QB_KERNELS_SIMD_INT8_DIRECT_H
 #define QB_KERNELS_SIMD_INT8_DIRECT_H
 
 #include "kernels/simd/int8_held.h"
+
+#ifndef DIRECT_GROUP
+#define DIRECT_GROUP 1
+#endif
 
 enum {
     DIRECT_PANELS = (DIRECT_VECTORS + PANEL_VECTORS - 1) / PANEL_VECTORS,
@@ -15,6 +20,7 @@ enum {
 
 static_assert(DIRECT_PANELS <= (int)QB_MAX_TILE_PANELS, "a job has room for so many panels");
 static_assert((int)DIRECT_TOKENS <= QB_MAX_DIRECT_TOKENS, "the driver has sums for so many");
+static_assert(DIRECT_GROUP <= MAX_PASSING, "so many tokens have sums at one time");
 static_assert(DIRECT_ROWS % (DIRECT_VECTORS * LANES) == 0, "the vectors must cover the panels");
 
 INLINE void add_token(struct scheme scheme, const struct run *held, const uint8_t *x, float *sums)
@@ -29,7 +35,20 @@ INLINE void add_token(struct scheme scheme, const struct run *held, const uint8_
         store_f32(sums + v * LANES, totals[v]);
 }
 
-INLINE void direct_int8_as(uint32_t type, const struct qb_direct_job *given)
+INLINE void add_group(struct scheme scheme, const struct run *held, const uint8_t *x, float *sums)
+{
+    vi32 finished[DIRECT_GROUP * DIRECT_VECTORS][2] = {0};
+    sum_held_parts(scheme, DIRECT_VECTORS, held, DIRECT_GROUP, x, finished);
+    UNROLL
+    for (size_t i = 0; i < QB_COUNT(finished); i++) {
+        const size_t t = i / DIRECT_VECTORS, v = i % DIRECT_VECTORS;
+        float *sum = sums + t * DIRECT_ROWS + v * LANES;
+        store_f32(
+            sum, end_run(scheme, x + t * x_bytes_of(scheme), finished[i], &held[v], load_f32(sum)));
+    }
+}
+
+INLINE void direct_int8_by(uint32_t type, size_t group, const struct qb_direct_job *given)
 {
     const struct qb_direct_job job = *given;
     const size_t runs = format_of(type).runs, x_bytes = x_bytes_of(scheme_of(type));
@@ -52,11 +71,27 @@ INLINE void direct_int8_as(uint32_t type, const struct qb_direct_job *given)
                                             row % QB_PANEL_ROWS, &entries[p]};
                 held[v] = hold_run(type, block, run % runs);
             }
-            for (size_t t = 0; t < job.tokens; t++)
-                add_token(scheme_of(type), held, x + t * x_bytes,
-                          job.sums + t * DIRECT_ROWS + first);
+            for (size_t t = 0; t < job.tokens; t += group) {
+                float *sums = job.sums + t * DIRECT_ROWS + first;
+                if (group > 1)
+                    add_group(scheme_of(type), held, x + t * x_bytes, sums);
+                else
+                    add_token(scheme_of(type), held, x + t * x_bytes, sums);
+            }
         }
     }
+}
+
+/* One loop for groups and the tokens that are left over would be slower than either. Wider codes
+ * need two sums each, and narrower ones spend their time on unpacking. */
+INLINE void direct_int8_as(uint32_t type, const struct qb_direct_job *job)
+{
+    const unsigned bits = format_of(type).code_bits;
+    if (DIRECT_GROUP > 1 && bits >= 4 && bits <= 6 && !has_entries(type) &&
+        job->tokens % DIRECT_GROUP == 0)
+        direct_int8_by(type, DIRECT_GROUP, job);
+    else
+        direct_int8_by(type, 1, job);
 }
 
 #endif

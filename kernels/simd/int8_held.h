@@ -5,7 +5,7 @@
 
 #include "kernels/simd/int8_scheme.h"
 
-enum { MAX_HELD = 4 };
+enum { MAX_HELD = 4, MAX_PASSING = 4 }; /* vectors of rows, and tokens that pass them together */
 
 static_assert((int)PANEL_VECTORS <= MAX_HELD && (int)DIRECT_VECTORS <= MAX_HELD,
               "so many vectors have sums at one time");
@@ -26,30 +26,39 @@ INLINE struct run hold_run(uint32_t type, struct block block, size_t r)
     return held;
 }
 
-/* Adds `count` vectors' sums of products to `finished`, which has one for each group. The vectors
- * advance together, so that they share each word of x and hide each other's latency. */
+/* Adds the sums of products of `count` vectors and some tokens to `finished`, which has one for
+ * each group. All advance together, so that they share each word and hide each other's latency. */
 INLINE void sum_held_parts(struct scheme scheme, size_t count, const struct run *held,
-                           const uint8_t *x, vi32 (*finished)[2])
+                           size_t tokens, const uint8_t *x, vi32 (*finished)[2])
 {
     const size_t steps = RUN_WORDS / scheme.parts;
     UNROLL
     for (size_t part = 0; part < scheme.parts; part++) {
-        dot sums[MAX_HELD];
+        dot sums[MAX_PASSING * MAX_HELD];
         UNROLL
         for (size_t i = 0; i < steps; i++) {
             const size_t step = part * steps + i;
+            vu32 codes[MAX_HELD];
             UNROLL
-            for (size_t v = 0; v < count; v++)
-                sums[v] = dot_add_word(i ? sums[v] : begin_part(scheme, x, part),
-                                       held[v].codes[step], x, step, scheme.eight_bits);
+            for (size_t v = 0; v < count; v++) {
+                codes[v] = held[v].codes[step];
+                if (tokens > 1) /* or each token would load them again */
+                    RENEW(codes[v]);
+            }
+            UNROLL
+            for (size_t s = 0; s < tokens * count; s++) {
+                const uint8_t *own = x + s / count * x_bytes_of(scheme);
+                sums[s] = dot_add_word(i ? sums[s] : begin_part(scheme, own, part),
+                                       codes[s % count], own, step, scheme.eight_bits);
+            }
         }
         UNROLL
-        for (size_t v = 0; v < count; v++)
-            finished[v][part * scheme.groups / scheme.parts] += dot_end(sums[v], scheme.eight_bits);
+        for (size_t s = 0; s < tokens * count; s++)
+            finished[s][part * scheme.groups / scheme.parts] += dot_end(sums[s], scheme.eight_bits);
     }
 }
 
-/* The same for wide codes, by both nibbles of x. */
+/* The same for wide codes and one token, by both nibbles of x. */
 INLINE void sum_held_nibbles(struct scheme scheme, size_t count, const struct run *held,
                              const uint8_t *x, vi32 (*finished)[2])
 {
@@ -93,7 +102,7 @@ INLINE void add_held_runs(struct scheme scheme, size_t count, const struct run *
     if (is_wide(scheme))
         sum_held_nibbles(scheme, count, held, x, finished);
     else
-        sum_held_parts(scheme, count, held, x, finished);
+        sum_held_parts(scheme, count, held, 1, x, finished);
     UNROLL
     for (size_t v = 0; v < count; v++) {
         totals[v] = end_run(scheme, x, finished[v], &held[v], totals[v]);

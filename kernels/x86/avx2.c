@@ -6,6 +6,7 @@ enum { INT8_TOKENS = 4, INT8_PANELS = 1, FLOAT_TOKENS = 6, FLOAT_PANELS = 1 };
 /* Two vectors of codes overflow the registers, but reloading some costs less than broadcasting
  * every word of x twice: 1.1x on Skylake. */
 enum { DIRECT_TOKENS = 32, DIRECT_VECTORS = 2 };
+#define DIRECT_GROUP 4
 
 #include "kernels/simd/float_kernels.h"
 #include "kernels/simd/int8_kernels.h"
