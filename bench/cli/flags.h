@@ -10,7 +10,7 @@
 
 /* Reads `--flag value` and `--flag=value`, and answers --help and --version. Moves the operands to
  * argv[1] onwards, and returns their number. */
-size_t flags_parse(const char *command, int argc, char **argv);
+size_t flags_parse(const char *name, int argc, char **argv);
 
 /* These give what was typed, or else the flag's preset. A flag that only other commands take has
  * neither, and a name that is not in the table is a bug, which aborts. */

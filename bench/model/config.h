@@ -4,7 +4,7 @@
 
 #include "bench/model/network.h"
 
-struct config {
+struct config { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of its table */
     const char *name;
     /* The first whose blocks divide a matrix's rows is used. None: the file's own. */
     size_t type_count;

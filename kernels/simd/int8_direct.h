@@ -86,12 +86,14 @@ INLINE void direct_int8_by(uint32_t type, size_t group, const struct qb_direct_j
  * need two sums each, and narrower ones spend their time on unpacking. */
 INLINE void direct_int8_as(uint32_t type, const struct qb_direct_job *job)
 {
+#if DIRECT_GROUP > 1
     const unsigned bits = format_of(type).code_bits;
-    if (DIRECT_GROUP > 1 && bits >= 4 && bits <= 6 && !has_entries(type) &&
-        job->tokens % DIRECT_GROUP == 0)
+    if (bits >= 4 && bits <= 6 && !has_entries(type) && job->tokens % DIRECT_GROUP == 0) {
         direct_int8_by(type, DIRECT_GROUP, job);
-    else
-        direct_int8_by(type, 1, job);
+        return;
+    }
+#endif
+    direct_int8_by(type, 1, job);
 }
 
 #endif

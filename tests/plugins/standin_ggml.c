@@ -37,7 +37,7 @@ enum { BUFFER_TYPE = 14, BUFFER_CONTEXT, BUFFER_SIZE, BUFFER_USAGE };
 typedef void *function(void *object, void *a, size_t b, size_t c);
 
 #define FORWARD(name, KIND, slot)                                 \
-    void *name(void *object, void *a, size_t b, size_t c)         \
+    void *(name)(void *object, void *a, size_t b, size_t c)       \
     {                                                             \
         return ((function *)KIND(object, slot))(object, a, b, c); \
     }
@@ -243,7 +243,7 @@ static int cpu_compute(void *backend, const struct graph *graph)
     for (size_t row = 0, k = w->ne[0]; row < w->ne[1]; row++) {
         float sum = 0;
         for (size_t i = 0; i < k; i++)
-            sum += (float)blocks[(row * k + i) / 32].codes[i % 32] * x[i];
+            sum += (float)blocks[(row * k + i) >> 5].codes[i % 32] * x[i];
         ((float *)y->data)[row] = has("product") ? -sum : sum;
     }
     return omp_get_thread_num(); /* 0, and a reason to be linked to OpenMP */

@@ -57,7 +57,7 @@ struct execution {
  * shell and no input. Leading "NAME=value" words go into its environment. */
 #define RUN(...) run_program((const char *const[]){__VA_ARGS__, NULL})
 /* A word such as "--types=f32" that is left out if a later one is the same flag. */
-#define UNLESS_GIVEN(flag) "\1" flag
+#define UNLESS_GIVEN(flag) ("\1" flag)
 struct execution run_program(const char *const *words);
 
 /* The same in two steps, for a test that interferes meanwhile. */

@@ -25,12 +25,12 @@ bool buffer_holds_weights(const struct ggml_tensor *tensor);
 
 /* Mapped weights are repacked only if they will be multiplied, and together, once the context has
  * taken its memory. */
-void buffer_expect_product(const struct ggml_tensor *weights);
+void buffer_expect_product(const struct ggml_tensor *tensor);
 void buffer_repack_mapped(size_t bytes_to_come);
 
 /* The matrices of weights as the plug-in prepared them, in order; NULL if it declined, or they are
  * paged. They last until the tensor is written. */
-void *const *buffer_prepared(const struct ggml_tensor *weights);
+void *const *buffer_prepared(const struct ggml_tensor *tensor);
 
 /* Copies plain bytes out of a tensor or a view in one of our buffers. */
 void buffer_read(const struct ggml_tensor *tensor, void *out, size_t offset, size_t size);

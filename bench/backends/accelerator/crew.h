@@ -15,7 +15,7 @@
 typedef void crew_work(void *argument, const struct qb_team *team);
 
 /* Set `threads`, and zero the rest. */
-struct crew {
+struct crew {    /* NOLINT(clang-analyzer-optin.performance.Padding): a line for each writer */
     int threads; /* that are wanted */
     int present; /* inside crew_lead(), how many OpenMP gave; else 0 */
 

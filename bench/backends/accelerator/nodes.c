@@ -18,8 +18,9 @@ static enum operation operation_named(const char *name)
         [OP_MUL_MAT_ID] = " MUL_MAT_ID ",
         [OP_GET_ROWS] = " GET_ROWS ",
         [OP_ATTENTION] = " FLASH_ATTN_EXT ",
-        [OP_GLUE] = " ADD ADD_ID ARGSORT CLAMP CONCAT CONT CPY DIV DUP GLU L2_NORM MUL NORM REPEAT "
-                    "RMS_NORM ROPE SCALE SET_ROWS SOFT_MAX SUB SUM_ROWS UNARY ",
+        [OP_GLUE] =
+            (" ADD ADD_ID ARGSORT CLAMP CONCAT CONT CPY DIV DUP GLU L2_NORM MUL NORM REPEAT "
+             "RMS_NORM ROPE SCALE SET_ROWS SOFT_MAX SUB SUM_ROWS UNARY "),
     };
     const size_t length = strlen(name);
     for (enum operation operation = OP_LEAF; operation <= OP_GLUE; operation++)

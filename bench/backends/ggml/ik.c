@@ -99,7 +99,8 @@ struct ggml_tensor *flavour_attend(struct ggml_context *memory,
                                    struct ggml_tensor *row_lists)
 {
     (void)row_lists;
-    mask->ne[1] = GGML_PAD(mask->ne[1], GGML_KQ_MASK_PAD); /* only its GPU kernels read those */
+    enum { MASK_ROWS = 16 }; /* it insists on a multiple, which only its GPU kernels read */
+    mask->ne[1] = GGML_PAD(mask->ne[1], MASK_ROWS);
     return ggml_flash_attn_ext(memory, qkv[0], qkv[1], qkv[2], mask, attention->scale,
                                attention->max_bias, attention->soft_cap);
 }

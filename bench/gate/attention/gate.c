@@ -65,7 +65,8 @@ static bool call_and_judge(const struct attention_case *subject, struct attentio
     struct findings findings = {0};
     for (size_t row = 0; row < rows; row++) {
         const size_t kv_head = row % shape->heads / group, query = qb_random_below(&again, queries);
-        if (memcmp(q + row * width, attention_key_query(key, kv_head, query), width * sizeof *q))
+        if (memcmp(q + row * width, attention_key_query(key, kv_head, query), width * sizeof *q) !=
+            0)
             return gate_reject(verdict, "it changed its input: row %zu of q", row);
         const struct expected_row expected =
             attention_key_answer(key, kv_head, query, row / shape->heads);

@@ -81,7 +81,7 @@ static void draw_shape(const struct maker *maker)
         a->v.width = draw_width(maker, qb_type_by_id(a->v.type));
         a->v.heads = one_in(maker, 3) ? heads : kv_heads;
     }
-    a->soft_cap = has(maker, WITH_SOFT_CAP) ? (one_in(maker, 2) ? 50 : 2) : 0;
+    a->soft_cap = has(maker, WITH_SOFT_CAP) ? (one_in(maker, 2) ? 50.F : 2.F) : 0;
     a->max_bias = has(maker, WITH_BIAS) && !has(maker, WITH_NO_MASK) && !one_in(maker, 3) ? 8 : 0;
 }
 

@@ -87,7 +87,7 @@ static size_t copies_wanted(const struct plan *plan, const struct qb_topology *t
     const size_t cold = qb_divide_up(qb_uncached_bytes(topology, SIZE_MAX), resident_bytes(plan));
     return network_is_synthetic(plan->network)
                ? cold
-               : qb_min(cold, plan->network->layer_count / plan->resident);
+               : qb_min(cold, plan->network->layer_count / qb_max(plan->resident, 1));
 }
 
 /* A matrix on its way into a backend is shared, then staged, and beside it lies its key. */

@@ -119,7 +119,7 @@ static bool generate(struct runner *runner, struct runtime_job *job, struct runt
     step.tokens = tokens;
     step.count = step.outputs = qb_max(pass->slots, 1);
     step.length = 1;
-    for (size_t i = 0; i < pass->generated; i++) {
+    for (size_t i = 0; i < qb_min(pass->generated, count); i++) {
         step.position = count - pass->generated + i;
         for (size_t slot = 0; slot < step.count; slot++)
             tokens[slot] = input[(step.position + slot * pass->generated) % count];

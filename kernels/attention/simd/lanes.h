@@ -38,7 +38,7 @@ INLINE vf32 largest_by_period(vf32 values, size_t period)
 #define ONE_AWAY(lane) ((lane) ^ 1)
 #define TWO_AWAY(lane) ((lane) ^ 2)
 #define FOUR_AWAY(lane) ((lane) ^ 4)
-#define EIGHT_AWAY(lane) ((lane) ^ 8)
+#define EIGHT_AWAY(lane) ((lane) ^ 8 % LANES)
     FOLD(1, ONE_AWAY);
     FOLD(2, TWO_AWAY);
     FOLD(4, FOUR_AWAY);
