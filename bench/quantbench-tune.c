@@ -23,8 +23,7 @@ int main(int argc, char **argv)
     tuning_hand_down(qb_tier_best(qb_cpu_features()));
 
     const int status = tune_run(&session, folder, deadline);
-    const int reported =
-        status <= STATUS_FAILED_CHECK ? report_into_folder(&session, folder) : status;
+    const int reported = status != STATUS_BAD_INPUT ? report_into_folder(&session, folder) : status;
     session_end(&session);
     return MAX(status, reported);
 }

@@ -140,6 +140,7 @@ static void check_covers_the_optional_entries(void **state)
 {
     (void)state;
     static const char *const ways[][2] = {
+        {"CARELESS=multiply_in_team", "F32, multiply_in_team: job 18 of 19"},
         {"CARELESS=multiply_all", "F32, multiply_all: job 16 of 19"},
         {"CARELESS=restore", "F32, restore: rows 7 to 33 of 48"},
         {"CARELESS=room", "it wrote outside the room"},

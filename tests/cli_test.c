@@ -108,6 +108,7 @@ static void the_program_explains_itself(void **state)
     assert_contains(help.out, "\n  load ");
     assert_contains(help.out, "Examples:");
     assert_string_equal(RUN("quantbench", "--version").out, "quantbench " QB_VERSION "\n");
+    assert_contains(read_file("docs/changelog.md", NULL), "# Changelog\n\n## " QB_VERSION "\n");
     assert_refused(RUN("quantbench"), "a command is missing");
     assert_refused(RUN("quantbench", "laod"), "did you mean 'load'?");
     assert_refused(RUN("quantbench", "--verison"), "did you mean '--version'?");

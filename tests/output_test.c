@@ -188,6 +188,9 @@ static void no_command_replaces_a_file_of_the_users(void **state)
     }
     assert_refused(RUN("quantbench", "profile", "-m", model, over_model, "--", "true"),
                    "same file");
+    assert_refused(
+        RUN("quantbench", "model", "-m", plain, "--text", notes, "--benchmark_out", notes),
+        "same file");
     assert_refused(RUN("quantbench", "synth", model), "there already");
     assert_refused(RUN("quantbench", "dequantize", plain, model), "there already");
     assert_refused(RUN("quantbench", "export-nbits", plain, model), "there already");

@@ -125,7 +125,7 @@ static void an_unruly_program_runs_and_is_measured(void **state)
     for (size_t i = 0; i < QB_COUNT(names); i++)
         assert_peak(names[i], PROFILE("--", unruly, names[i], build_path("tests/unruly_plugin")),
                     16 * MIB, FEW_BYTES);
-    for (size_t i = 0; i < 10; i++)
+    for (size_t i = 0; i < 30; i++)
         assert_peak("exit_while_allocating", PROFILE("--", unruly, "exit_while_allocating"),
                     16 * MIB, FEW_BYTES);
 }

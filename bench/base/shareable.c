@@ -7,6 +7,7 @@
 #include "bench/base/text.h"
 
 static GPtrArray *known; /* the longest first, since another may be its end */
+static const char *preferred;
 
 void shareable_learn(const char *path)
 {
@@ -15,8 +16,24 @@ void shareable_learn(const char *path)
     guint at = 0;
     while (at < known->len && strlen(known->pdata[at]) > strlen(path))
         at++;
-    if (strchr(path, '/') && *basename(path))
+    if (*basename(path))
         g_ptr_array_insert(known, (int)at, (char *)g_intern_string(path));
+}
+
+void shareable_prefer(const char *path)
+{
+    preferred = g_intern_string(path);
+}
+
+/* A wrong file's path would be worse than none. */
+static bool is_meant_by_its_name(const char *path)
+{
+    if (preferred && g_str_equal(basename(preferred), basename(path)))
+        return path == preferred;
+    FOR_EACH_IN(const char *, other, known)
+        if (other != path && g_str_equal(basename(other), basename(path)))
+            return false;
+    return true;
 }
 
 const char *shareable(const char *text)
@@ -36,6 +53,8 @@ const char *shareable_restore(const char *command)
 {
     g_autoptr(GString) whole = g_string_new(interned(" %s ", command));
     for (size_t i = 0; known && i < known->len; i++) {
+        if (!is_meant_by_its_name(known->pdata[i]))
+            continue;
         g_autofree char *name = text_shell_word(basename(known->pdata[i]));
         g_autofree char *path = text_shell_word(known->pdata[i]);
         for (const char *before = " ="; *before; before++)

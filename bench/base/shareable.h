@@ -7,7 +7,8 @@ void shareable_learn(const char *path);
 /* The text with a base name for each known or absolute path in it. It lasts until the end. */
 const char *shareable(const char *text);
 /* The reverse for a command, to print it on the terminal: a word that is the base name of a known
- * path becomes that path. */
+ * path becomes that path. Of several with one name, only the preferred one does. */
 const char *shareable_restore(const char *command);
+void shareable_prefer(const char *path);
 
 #endif

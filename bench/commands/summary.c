@@ -43,7 +43,7 @@ int run_and_summarize(struct session *session)
 void write_into_folder(struct session *session, const char *folder, enum run_program program)
 {
     output_make_folder(folder);
-    for (enum run_program other = 0; other <= RUN_TUNE; other++)
+    for (enum run_program other = 0; other < RUN_FILE_COUNT; other++)
         if (other != program && g_file_test(folder_result_file(folder, other), G_FILE_TEST_EXISTS))
             die("%s holds %s.json, whose report would be lost: give another --output", folder,
                 run_programs[other]);

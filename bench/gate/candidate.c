@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,7 +80,8 @@ unsigned candidate_offers(const struct qb_backend *backend)
 {
     const struct qb_backend known = known_part(backend);
     return (known.multiply_all ? OFFERS_MULTIPLY_ALL : 0U) | (known.restore ? OFFERS_RESTORE : 0U) |
-           (known.is_reentrant ? OFFERS_REENTRANCE : 0U) | (known.attend ? OFFERS_ATTENTION : 0U);
+           (known.is_reentrant ? OFFERS_REENTRANCE : 0U) | (known.attend ? OFFERS_ATTENTION : 0U) |
+           (known.multiply_in_team ? OFFERS_MULTIPLY_IN_TEAM : 0U);
 }
 
 bool candidate_open(struct candidate *candidate, const struct qb_backend *backend,
@@ -95,6 +97,30 @@ bool candidate_open(struct candidate *candidate, const struct qb_backend *backen
     return !backend->open ||
            candidate_leave(candidate, "open", backend->open(&candidate->host, &candidate->context),
                            verdict);
+}
+
+static void wait_for_team(void *unused)
+{
+    (void)unused;
+#pragma omp barrier
+}
+
+enum qb_status candidate_in_team(struct candidate *candidate, int threads, candidate_member *work,
+                                 const void *user)
+{
+    enum qb_status status = QB_UNSUPPORTED;
+#pragma omp parallel num_threads(threads)
+    if (omp_get_num_threads() == threads) {
+        const int thread = omp_get_thread_num();
+        const enum qb_status own =
+            work(user, &(struct qb_team){thread, threads, wait_for_team, NULL});
+        if (thread == 0)
+            status = own;
+    } else if (omp_get_thread_num() == 0) {
+        snprintf(candidate->message, sizeof candidate->message,
+                 "OpenMP gives no team of %d threads", threads);
+    }
+    return status;
 }
 
 void candidate_close(struct candidate *candidate)

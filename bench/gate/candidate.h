@@ -49,7 +49,13 @@ struct candidate_weights {
 bool candidate_is_complete(const struct qb_backend *backend, struct qb_error *error);
 
 /* Its optional entries. */
-enum { OFFERS_MULTIPLY_ALL = 1, OFFERS_RESTORE = 2, OFFERS_REENTRANCE = 4, OFFERS_ATTENTION = 8 };
+enum {
+    OFFERS_MULTIPLY_ALL = 1,
+    OFFERS_RESTORE = 2,
+    OFFERS_REENTRANCE = 4,
+    OFFERS_ATTENTION = 8,
+    OFFERS_MULTIPLY_IN_TEAM = 16
+};
 unsigned candidate_offers(const struct qb_backend *backend);
 
 /* Takes `before_call`, `host.cpus` and `host.cpu_count` as they are set; the rest is zero. */
@@ -110,5 +116,10 @@ bool candidate_leave(struct candidate *candidate, const char *call, enum qb_stat
 /* What the backend did, if the call under way faulted at `address` in one of our buffers; else
  * NULL. Safe in a signal handler. */
 const char *candidate_explain_fault(const void *address);
+
+/* Runs `work` on every thread of a team of our own, and returns thread 0's status. */
+typedef enum qb_status candidate_member(const void *user, const struct qb_team *team);
+enum qb_status candidate_in_team(struct candidate *candidate, int threads, candidate_member *work,
+                                 const void *user);
 
 #endif

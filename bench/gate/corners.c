@@ -246,6 +246,7 @@ static const struct corner {
     {"1 to 128 threads", same_bits_on_any_threads, NULL, SLOW, 0},
     {"misaligned weights", misaligned_weights, NULL, PLAIN, 0},
     {"multiply_all", entry_multiply_all, NULL, PLAIN, OFFERS_MULTIPLY_ALL},
+    {"multiply_in_team", entry_multiply_in_team, NULL, PLAIN, OFFERS_MULTIPLY_IN_TEAM},
     {"restore", entry_restore, NULL, PLAIN, OFFERS_RESTORE},
     {"is_reentrant", entry_is_reentrant, NULL, PLAIN, OFFERS_REENTRANCE},
 };

@@ -59,12 +59,26 @@ static bool is_right(const struct known *known)
 }
 
 /* Neighbours share x as a layer's projections do. There are as many as a mixture has experts. */
-bool entry_multiply_all(struct trial *trial, size_t m)
+enum { JOBS = 19, SHARING = 3 };
+
+struct batch {
+    const struct candidate *candidate;
+    struct qb_job jobs[JOBS];
+};
+
+static enum qb_status multiply_as_member(const void *user, const struct qb_team *team)
 {
-    enum { JOBS = 19, SHARING = 3 };
+    const struct batch *batch = user;
+    return batch->candidate->backend.multiply_in_team(batch->candidate->context, batch->jobs, JOBS,
+                                                      team);
+}
+
+static bool multiply_batch(struct trial *trial, size_t m, bool in_team)
+{
     struct candidate *candidate = trial->candidate;
     struct known known[JOBS] = {0};
-    struct qb_job jobs[JOBS];
+    struct batch batch = {.candidate = candidate};
+    struct qb_job *jobs = batch.jobs;
     bool passed = true;
     for (size_t i = 0; passed && i < JOBS; i++) {
         trial->seed += i % SHARING == 0;
@@ -76,8 +90,9 @@ bool entry_multiply_all(struct trial *trial, size_t m)
     if (passed) {
         candidate_enter(candidate, THREADS, NULL);
         passed = candidate_leave(
-            candidate, "multiply_all",
-            candidate->backend.multiply_all(candidate->context, jobs, JOBS, THREADS),
+            candidate, in_team ? "multiply_in_team" : "multiply_all",
+            in_team ? candidate_in_team(candidate, THREADS, multiply_as_member, &batch)
+                    : candidate->backend.multiply_all(candidate->context, jobs, JOBS, THREADS),
             trial->verdict);
     }
     for (size_t i = 0; i < JOBS; i++) {
@@ -88,6 +103,16 @@ bool entry_multiply_all(struct trial *trial, size_t m)
         close_known(&known[i]);
     }
     return passed;
+}
+
+bool entry_multiply_all(struct trial *trial, size_t m)
+{
+    return multiply_batch(trial, m, false);
+}
+
+bool entry_multiply_in_team(struct trial *trial, size_t m)
+{
+    return multiply_batch(trial, m, true);
 }
 
 static bool restores(const struct trial *trial, const struct known *known, size_t first,

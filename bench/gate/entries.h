@@ -6,6 +6,7 @@
 #include "bench/gate/trial.h"
 
 bool entry_multiply_all(struct trial *trial, size_t m);
+bool entry_multiply_in_team(struct trial *trial, size_t m);
 bool entry_restore(struct trial *trial, size_t m);
 bool entry_is_reentrant(struct trial *trial, size_t m);
 

@@ -50,6 +50,11 @@ static void add_load(struct qb_block *table, const struct result *result)
     add_number(table, result->transient_bytes / 0x1p10, 0);
 }
 
+static void add_rate(struct qb_block *table, const struct result *result)
+{
+    add_number(table, result->median.tokens_per_second, 1);
+}
+
 static void add_other(struct qb_block *table, const struct result *result)
 {
     add_number(table, 1e-9 * result->median.bytes_per_second, 1);
@@ -62,6 +67,8 @@ static const struct family {
 } families[] = {
     {RESULT_MODEL, "The whole model",
      ">tokens/s|>cosine|>top-1 agreement|>KL divergence|>peak RSS MiB|declared rounding", add_pass},
+    {RESULT_TUNE, "A request to each server", ">one client's tokens/s", add_rate},
+    {RESULT_DEPTH, "The finalists by depth", ">tokens/s", add_rate},
     {RESULT_GEMM, "Matrix products",
      ">GFLOP/s|>GB/s|>% of roofline|>cosine|>magnitude|kernel|weight rounding|declared rounding",
      add_product},

@@ -52,7 +52,7 @@ static bool add_run(GPtrArray *runs, struct run *run, const char *path, struct q
 /* Leaves `*run` NULL if the folder holds no result file. */
 static bool read_model(struct run **run, const char *folder, struct qb_error *error)
 {
-    for (enum run_program program = 0; program <= RUN_TUNE; program++) {
+    for (enum run_program program = 0; program < RUN_FILE_COUNT; program++) {
         const char *path = folder_result_file(folder, program);
         if (!g_file_test(path, G_FILE_TEST_EXISTS))
             continue;

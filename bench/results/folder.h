@@ -6,10 +6,10 @@
 
 enum { MAX_RUNS = 2000 };
 
-/* "gemm" and the like: quantbench-NAME writes NAME.json. `bench` runs all but the last. */
-enum run_program { RUN_GEMM, RUN_ATTENTION, RUN_LOAD, RUN_MODEL, RUN_TUNE };
+/* "gemm" and the like: quantbench-NAME writes NAME.json. `bench` runs those before RUN_TUNE. */
+enum run_program { RUN_GEMM, RUN_ATTENTION, RUN_LOAD, RUN_MODEL, RUN_TUNE, RUN_FILE_COUNT };
 #define RUN_PROGRAM_COUNT RUN_TUNE
-extern const char *const run_programs[RUN_TUNE + 1];
+extern const char *const run_programs[RUN_FILE_COUNT];
 
 /* Of a run with several models, the first has the run's folder, and the others model-2/ and so on
  * inside it. Both paths last until the program ends. */

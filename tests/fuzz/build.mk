@@ -7,9 +7,8 @@ FUZZ_FLAGS ?= -seed=1 -runs=20000
 FUZZ_CC := clang -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := tests/fuzz/gguf_fuzz.c loaders/dequantize.c loaders/output.c \
     $(addprefix kernels/,cpu.c error.c memory.c nbits.c tensor.c types.c) \
-    $(addprefix bench/cli/,flags.c values.c) $(addprefix bench/base/,fail.c text.c) \
-    $(addprefix bench/report/document/,document.c plain.c) \
-    $(wildcard $(addprefix bench/host/,anatomy*.c scan.c settings.c)) \
+    bench/base/text.c $(addprefix bench/report/document/,document.c plain.c) \
+    $(addprefix bench/anatomy/,anatomy.c kind.c names.c scan.c settings.c) \
     $(wildcard loaders/gguf/*.c kernels/codecs/*.c bench/commands/inspect*.c)
 
 $(FUZZ)/obj/%.o: %.c | packages
@@ -17,9 +16,10 @@ $(FUZZ)/obj/%.o: %.c | packages
 	@mkdir -p $(@D)
 	$(Q)$(FUZZ_CC) $(filter-out -fopenmp,$(LANGUAGE)) -MMD -MP -c $< -o $@
 
-$(FUZZ)/gguf_fuzz: $(FUZZ_SOURCES:%.c=$(FUZZ)/obj/%.o)
+# What meets no byte of the file comes from the usual archives.
+$(FUZZ)/gguf_fuzz: $(FUZZ_SOURCES:%.c=$(FUZZ)/obj/%.o) $(ARCHIVES)
 	$(call say,LINK,$@)
-	$(Q)$(FUZZ_CC) $^ -fopenmp -ljansson -lm -o $@
+	$(Q)$(FUZZ_CC) $^ -fopenmp -lglib-2.0 -ljansson -lm -o $@
 
 fuzz: $(FUZZ)/gguf_fuzz ## fuzz the GGUF reader for a few seconds
 	@rm -rf $(FUZZ)/corpus && mkdir $(FUZZ)/corpus

@@ -77,6 +77,7 @@ static void it_ends_with_one_file_and_a_command_that_was_tried(void **unused)
     assert_true(number_at(best, "kl_divergence") <= number_at(stock, "kl_divergence"));
     assert_true(number_at(best, "kl_divergence_high") > number_at(best, "kl_divergence"));
     assert_true(number_at(best, "quality_depth") == 96 + 40);
+    assert_true(number_at(find_row(results(), "/int8/"), "quality_cosine") > 0.99);
     assert_true(number_at(best, "requests_per_minute") > 0);
     assert_true(json_is_true(json_object_get(best, "served")));
     assert_true(count_rows(results(), "tune/llama.cpp+native/q4_k_m-imatrix/") > 0);
@@ -131,9 +132,21 @@ static void without_a_working_server_the_ram_is_an_estimate(void **unused)
 static void a_strict_limit_is_kept_and_the_users_file_can_win(void **unused)
 {
     (void)unused;
-    assert_status(TUNE("-m", decoder, "--answer=8", "--configs=q4_0", "--max-kl=1e-5"), 0);
+    assert_status(TUNE("-m", decoder, "--answer=8", "--configs=q4_0", "--max-kl=0"), 0);
     assert_string_equal(text_at(row_that_is("recommended"), "file"), "it's mine.gguf");
     assert_int_equal(count_entries(folder), 3);
+}
+
+static void any_time_limit_ends_with_an_answer_or_a_reason(void **unused)
+{
+    (void)unused;
+    for (int tenths = 20; tenths < 30; tenths += 2) {
+        const struct execution run =
+            TUNE("-m", decoder, "--answer=8", format_text("--max-time=%.1f", tenths / 10.0));
+        assert_true(run.status == 0 || run.status == 2);
+        assert_contains(run.status ? run.err : run.out,
+                        run.status ? "nothing was measured" : "Serve ");
+    }
 }
 
 static void a_wrong_runtime_gets_no_time_and_no_file(void **unused)
@@ -177,6 +190,7 @@ int main(void)
         cmocka_unit_test_setup(the_real_servers_ram_decides_what_fits, start_afresh),
         cmocka_unit_test_setup(without_a_working_server_the_ram_is_an_estimate, start_afresh),
         cmocka_unit_test_setup(a_strict_limit_is_kept_and_the_users_file_can_win, start_afresh),
+        cmocka_unit_test_setup(any_time_limit_ends_with_an_answer_or_a_reason, start_afresh),
         cmocka_unit_test_setup(a_wrong_runtime_gets_no_time_and_no_file, start_afresh),
         cmocka_unit_test_setup(bad_input_is_refused_before_any_work, start_afresh),
     };

@@ -41,6 +41,12 @@ static enum qb_status multiply_all(void *context, const struct qb_job *jobs, siz
     return QB_OK;
 }
 
+static enum qb_status multiply_in_team(void *context, const struct qb_job *jobs, size_t count,
+                                       const struct qb_team *team)
+{
+    return team->thread ? QB_OK : multiply_all(context, jobs, count - is("multiply_in_team"), 1);
+}
+
 static void restore(void *prepared, size_t first, size_t rows, void *blocks)
 {
     const struct qb_weights *weights = prepared;
@@ -56,6 +62,7 @@ __attribute__((visibility("default"))) const struct qb_backend *qb_backend_entry
     backend.prepare = prepare_in_room;
     backend.multiply = multiply_alone;
     backend.multiply_all = multiply_all;
+    backend.multiply_in_team = multiply_in_team;
     backend.restore = restore;
     backend.is_reentrant = true;
     return &backend;

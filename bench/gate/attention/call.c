@@ -1,7 +1,6 @@
 #include "bench/gate/attention/call.h"
 
 #include <errno.h>
-#include <omp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -68,28 +67,17 @@ static enum qb_status attend(const struct attention_call *call)
                                            call->scratch.data, (int)call->threads);
 }
 
-static void wait_for_team(void *unused)
+static enum qb_status attend_as_member(const void *user, const struct qb_team *team)
 {
-    (void)unused;
-#pragma omp barrier
+    const struct attention_call *call = user;
+    call->candidate->backend.attend_in_team(call->candidate->context, &call->attention,
+                                            call->scratch.data, team);
+    return QB_OK;
 }
 
 static enum qb_status attend_in_team(const struct attention_call *call)
 {
-    const int threads = (int)call->threads;
-    bool is_whole = true;
-#pragma omp parallel num_threads(threads) reduction(&& : is_whole)
-    {
-        is_whole = omp_get_num_threads() == threads;
-        if (is_whole)
-            call->candidate->backend.attend_in_team(
-                call->candidate->context, &call->attention, call->scratch.data,
-                &(struct qb_team){omp_get_thread_num(), threads, wait_for_team, NULL});
-    }
-    if (!is_whole)
-        snprintf(call->candidate->message, sizeof call->candidate->message,
-                 "OpenMP gives no team of %d threads", threads);
-    return is_whole ? QB_OK : QB_UNSUPPORTED;
+    return candidate_in_team(call->candidate, (int)call->threads, attend_as_member, call);
 }
 
 static bool make(const struct attention_call *call,

@@ -41,8 +41,9 @@ bool launch_pass(const struct launch *launch, struct runtime_job *job, struct ga
 {
     const struct tokens *text = &launch->conditions->texts->full.tokens;
     const size_t count = job->bytes[RUNTIME_INPUT] / sizeof(uint32_t);
-    const size_t trained = network_sequence_limit(launch->conditions->reference, count + 1);
-    if (job->setup.task == RUNTIME_PREDICT && count >= trained)
+    const size_t length = job->pass.generated ? count : job->pass.prefix + job->pass.length;
+    const size_t trained = network_sequence_limit(launch->conditions->reference, length + 1);
+    if (job->setup.task == RUNTIME_PREDICT && length >= trained)
         return gate_skip(verdict, "the model's context is only %zu tokens, with the answer",
                          trained);
     g_autofree uint32_t *ids = allocate(count, sizeof *ids);

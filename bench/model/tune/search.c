@@ -2,7 +2,7 @@
 
 #include "bench/results/deployment.h"
 
-enum { USUAL_UBATCH = 512, SMALL_UBATCH = 128, UBATCH_STEP = 64 };
+enum { USUAL_UBATCH = 512, SMALL_UBATCH = 128, UBATCH_STEP = 64, LARGEST_UBATCH = 2048 };
 
 /* A loss this far over the limit is one that fewer bits will not mend, and that a wider cache will
  * not either. A gain this large is one that no later choice turns round. */
@@ -44,7 +44,8 @@ static bool try_our_kernels(struct standings *standings)
 static void try_ubatches(struct standings *standings)
 {
     const struct workload *workload = &standings->venue->workload;
-    const size_t all = qb_round_up(workload->slots * workload->prompt, UBATCH_STEP);
+    const size_t waiting = qb_min(workload->slots * workload->prompt, LARGEST_UBATCH);
+    const size_t all = qb_round_up(qb_max(waiting, workload->prompt), UBATCH_STEP);
     const size_t for_prompts[] = {SMALL_UBATCH, USUAL_UBATCH, 2 * USUAL_UBATCH};
     const size_t for_passages[] = {qb_round_up(workload->prompt, UBATCH_STEP), all, all};
     for (size_t i = 0; i < QB_COUNT(for_prompts); i++) {
@@ -121,6 +122,22 @@ static void try_files(struct standings *standings, bool with_our_kernels)
     }
 }
 
+/* Under a strict limit, the leader's settings alone may lose too much. */
+static void try_the_reference(struct standings *standings)
+{
+    struct choices choices = standings->leader->choices;
+    FOR_EACH_IN(struct ware *, ware, standings->venue->shelf.wares)
+        if (ware->entrant.offer.is_the_file &&
+            ware->entrant.network == standings->venue->conditions->reference)
+            choices.ware = ware;
+    choices.cache_type = 0;
+    for (int ours = choices.is_accelerated; ours >= false; ours--) {
+        choices.is_accelerated = ours;
+        if (deployment_defect(standings->leader->facts) == DEFECT_INACCURATE)
+            standings_challenge(standings, choices);
+    }
+}
+
 static void try_other_kernels(struct standings *standings)
 {
     struct choices choices = standings->leader->choices;
@@ -183,6 +200,7 @@ void search_run(struct standings *standings, const struct cli_values *threads)
         try_caches(standings);
         if (!needs_a_file || attempt)
             try_files(standings, false);
+        try_the_reference(standings);
         if (!kernels_gain || !standings->leader->choices.is_accelerated)
             try_other_kernels(standings);
         try_threads(standings, threads, false);

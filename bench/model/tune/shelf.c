@@ -25,12 +25,13 @@ static bool is_wanted(const struct model_options *options, const struct config *
     return is_named;
 }
 
-/* To a larger type, a conversion would restore no accuracy. */
+/* From a quantized file, a type of its size or more would restore no accuracy. */
 static bool shrinks(const struct config *config, const struct network *network)
 {
-    return !config_is_format_of(config, network) &&
-           config_model_bytes(config, network) <
-               config_model_bytes(&configs[CONFIG_AS_STORED], network) / 32 * 31;
+    const size_t bytes = config_model_bytes(&configs[CONFIG_AS_STORED], network);
+    return !config_is_format_of(config, network) && !config_is_lossless(config, network) &&
+           (!network_is_quantized(network) ||
+            config_model_bytes(config, network) < bytes / 32 * 31);
 }
 
 static struct ware *ware_of_user(const struct network *network)
@@ -44,8 +45,8 @@ static struct ware *ware_of_user(const struct network *network)
     return ware;
 }
 
-static struct ware *ware_to_make(const struct shelf *shelf, const struct config *config,
-                                 const char *imatrix, const char *folder)
+static struct ware *plan_ware(const struct shelf *shelf, const struct config *config,
+                              const char *imatrix, const char *folder)
 {
     const struct network *reference = shelf->conditions->reference;
     struct ware *ware = g_new0(struct ware, 1);
@@ -56,6 +57,12 @@ static struct ware *ware_to_make(const struct shelf *shelf, const struct config 
                                      .imatrix = config_takes_imatrix(config) ? imatrix : NULL,
                                      .weight_bytes = config_model_bytes(config, reference)};
     ware->name = converted_name(&ware->entrant, folder);
+    FOR_EACH_IN(struct ware *, given, shelf->wares)
+        if (!qb_output_spares(ware->name, given->name, &(struct qb_error){""})) {
+            g_free(ware); /* an earlier run made it, and it competes as it is */
+            return given;
+        }
+    g_ptr_array_add(shelf->wares, ware);
     output_claim("--output", ware->name, OUTPUT_CONVERTED_MODEL);
     return ware;
 }
@@ -94,7 +101,7 @@ void shelf_open(struct shelf *shelf, const struct conditions *conditions,
         g_ptr_array_add(shelf->wares, ware_of_user(&models->networks[i]));
     shelf->baseline = given_as(shelf, stock);
     if (!shelf->baseline && shrinks(stock, reference))
-        g_ptr_array_add(shelf->wares, shelf->baseline = ware_to_make(shelf, stock, NULL, folder));
+        shelf->baseline = plan_ware(shelf, stock, NULL, folder);
     if (!shelf->baseline)
         shelf->baseline = shelf->wares->pdata[reference - models->networks];
     shelf->likeliest = shelf->baseline;
@@ -105,8 +112,7 @@ void shelf_open(struct shelf *shelf, const struct conditions *conditions,
                             (!given_as(shelf, config) && config != stock);
         if (!is_new || !is_wanted(conditions->options, config) || !shrinks(config, reference))
             continue;
-        struct ware *ware = ware_to_make(shelf, config, imatrix, folder);
-        g_ptr_array_add(shelf->wares, ware);
+        struct ware *ware = plan_ware(shelf, config, imatrix, folder);
         shelf->likeliest = config == stock ? ware : shelf->likeliest;
     }
 }

@@ -38,7 +38,7 @@ static void apply_limits(const struct standings *standings, const struct proposa
     const struct model_options *options = conditions->options;
     const struct result *baseline = standings->baseline->facts;
     const bool is_reference =
-        baseline->is_the_file.yes &&
+        baseline->is_the_file.yes && !isnan(baseline->quality_cosine) &&
         standings->baseline->choices.ware->entrant.network == conditions->reference;
     struct result *facts = proposal->facts;
     if (standings->venue->workload.answer)
@@ -106,6 +106,8 @@ static void serve(struct standings *standings, struct proposal *proposal, enum l
                                       "was timed, so it may be another build",
                                       record.seconds / expected);
     }
+    if (!proposal->facts->served.yes) /* then its estimate keeps the margin */
+        standings->estimates_error = fmax(standings->estimates_error, 0);
     apply_limits(standings, proposal);
 }
 
@@ -221,6 +223,9 @@ const struct proposal *standings_challenge(struct standings *standings, struct c
         apply_limits(standings, challenger);
         standings->leader = overtakes(standings, challenger) ? challenger : leader;
     }
+    if (!challenger->laps->len && !gate_has_failed(&challenger->verdict))
+        (void)gate_skip(&challenger->verdict,
+                        "its rounds with the leader ended before it was timed");
     forgive_interruption(leader);
     forgive_interruption(challenger);
     dismiss(standings, standings->leader == leader ? challenger : leader);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "bench/base/shareable.h"
 #include "bench/libbench/progress.h"
 #include "bench/model/tune/finals.h"
 #include "bench/model/tune/search.h"
@@ -54,8 +55,10 @@ static int search_and_keep(struct session *session, struct venue *venue, double 
     lb_limit_time(session->suite, fmax(deadline - qb_wall_seconds(), 0) + 0.5);
     struct proposal *advised;
     const int status = finals_run(&standings, &session->rows, &advised);
-    if (advised && status <= STATUS_FAILED_CHECK)
+    if (advised && status != STATUS_BAD_INPUT) {
         shelf_keep(&venue->shelf, advised->choices.ware);
+        shareable_prefer(advised->choices.ware->name);
+    }
     standings_close(&standings);
     return status == STATUS_OK && !advised ? STATUS_FAILED_CHECK : status;
 }

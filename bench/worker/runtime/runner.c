@@ -169,6 +169,7 @@ static bool run(struct runner *runner, struct runtime_job *job, struct gate_verd
     struct watch watch = watch_over(&runner->file, job->pass.seed, verdict);
     watch.hidden = runtime_job_part(job, RUNTIME_HIDDEN);
     watch.rows = job->pass.outputs;
+    watch.vocabulary = runner->vocabulary.size;
     watch.width = job->bytes[RUNTIME_HIDDEN] / watch.rows / sizeof(float);
     watch.importances = job->pass.gathers ? &runner->importances : NULL;
     runner->gathered_passes += job->pass.gathers;

@@ -89,6 +89,7 @@ static void check_product(struct watch *watch, const struct runtime_product *pro
         counts[row.matrix] += row.x != NULL;
     }
     const bool is_inner = product->describe(product, product->rows, &(struct qb_plan){0});
+    const bool is_whole = product->rows == watch->rows, is_head = product->n == watch->vocabulary;
     const size_t start = qb_random_below(&watch->random, product->rows);
     for (size_t i = 0; passed && i < product->rows; i++) {
         const size_t index = (start + i) % product->rows;
@@ -100,10 +101,11 @@ static void check_product(struct watch *watch, const struct runtime_product *pro
         seen[row.matrix] = true;
         watch->multiply_adds += (double)product->n * (double)product->k;
         watch->inner_multiply_adds += is_inner ? (double)product->n * (double)product->k : 0;
-        if (watch->hidden && product->rows == watch->rows)
-            memcpy(watch->hidden + index * watch->width, row.x,
-                   qb_min(product->k, watch->width) * sizeof(float));
+        if (watch->hidden && (is_whole || (is_head && watch->head_rows + index < watch->rows)))
+            memcpy(watch->hidden + (is_whole ? index : watch->head_rows + index) * watch->width,
+                   row.x, qb_min(product->k, watch->width) * sizeof(float));
     }
+    watch->head_rows += is_head ? product->rows : 0;
     if (watch->importances)
         importance_add(watch->importances, product);
     free(seen);

@@ -15,9 +15,10 @@ struct watch {
     struct qb_random random;
     struct gate_verdict *verdict;
 
-    /* Optional: gets the activations of the last product that has `rows` rows. */
+    /* Optional: gets the activations of the last product that has `rows` rows; or, over several
+     * micro-batches, of those with an output for each word of the vocabulary. */
     float *hidden;
-    size_t rows, width;
+    size_t rows, width, vocabulary, head_rows;
     struct imatrix *importances; /* optional: gets the squares of all activations */
 
     size_t products;
