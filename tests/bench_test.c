@@ -14,7 +14,7 @@
 #include "tests/support/sample_run.h"
 #include "tests/support/transformer.h"
 
-enum { RUN_FILES = 3 + 6 + 3 }; /* results, plots, and the report, its summary and the log */
+enum { RUN_FILES = 4 + 7 + 3 }; /* results, plots, and the report, its summary and the log */
 
 static const char *program, *tiny;
 
@@ -22,7 +22,7 @@ static const char *program, *tiny;
 #define BENCH(folder) program, "bench", "-m", tiny, "-o", scratch_path(folder)
 
 /* The real program lists the cases unless $LAX is set, and measures them if $REAL names it. Else
- * $GEMM, $LOAD and $WHOLE say what each does after it has written its file. */
+ * $GEMM, $ATTENTION, $LOAD and $WHOLE say what each does after it has written its file. */
 static void write_stand_in(const char *name, const char *variable, const char *samples)
 {
     const char *real = build_path(format_text("bin/quantbench-%s", name));
@@ -47,8 +47,10 @@ static const char *tiny_model(const char *name, const char *architecture, uint32
 static int install(void **unused)
 {
     (void)unused;
-    const char *samples = write_sample_run("samples", (struct sample_run){.thread_counts = 1});
+    const char *samples =
+        write_sample_run("samples", (struct sample_run){.thread_counts = 1, .attention = true});
     write_stand_in("gemm", "GEMM", samples);
+    write_stand_in("attention", "ATTENTION", samples);
     write_stand_in("load", "LOAD", samples);
     write_stand_in("model", "WHOLE", samples);
     tiny = tiny_model("tiny.gguf", "llama", QB_Q8_0);
@@ -81,7 +83,7 @@ static void a_run_is_written_and_the_one_before_is_kept(void **unused)
     assert_contains(log_in("results/latest"), "[--backends=native][--threads=1,2]");
     assert_lacks(run.out, "[--threads=");
     assert_lacks(run.err, "[--threads=");
-    assert_contains(run.out, "33 passed");
+    assert_contains(run.out, "37 passed");
     assert_int_equal(count_entries(folder), RUN_FILES);
 
     scratch_text("results/latest/notes.txt", "mine");
@@ -110,7 +112,7 @@ static void failures_leave_the_earlier_run_where_it_was(void **unused)
     struct execution run = RUN("GEMM=kill -TERM $PPID; exec sleep 60", BENCH("kept"));
     assert_status(run, 128 + SIGTERM);
     assert_contains(run.err, "did not finish");
-    assert_int_equal(count_matches("kept/unfinished_*/*.json"), 2);
+    assert_int_equal(count_matches("kept/unfinished_*/*.json"), 3);
     assert_string_equal(read_file(earlier, NULL), EARLIER);
 }
 
@@ -227,7 +229,7 @@ static void files_of_one_model_compete_and_other_models_run_alone(void **unused)
         log_in("several"),
         format_text("=%s][--model=%s][--reference=%s][--configs=as-stored]", tiny, small, exact));
     assert_contains(log_in("several"), format_text("=%s][--configs=f16,int8]", other));
-    assert_int_equal(count_matches("several/model-2/*.json"), 3);
+    assert_int_equal(count_matches("several/model-2/*.json"), 4);
     assert_int_equal(count_matches("several/model-3/*.json"), 2);
     assert_contains(read_file(scratch_path("several/report.html"), NULL), "small.gguf");
 
@@ -306,18 +308,18 @@ static void one_bar_covers_the_whole_run(void **unused)
     const char *screen = watch("LOAD=printf 'quantbench-load: careful\\0360.5 0 a row\\n' >&2");
     assert_ptr_equal(strstr(screen, "\r[....................]   0% after 0:0"), screen);
     assert_contains(screen,
-                    "\r\033[Kquantbench-load: careful\r\n\r[##########..........]  50% after ");
-    assert_contains(screen, " left | 2");
+                    "\r\033[Kquantbench-load: careful\r\n\r[##########..........]  54% after ");
+    assert_contains(screen, " left | 3");
     assert_string_equal(screen + strlen(screen) - 4, "\r\033[K");
 }
 
 static void max_time_is_shared_among_the_steps(void **unused)
 {
     (void)unused;
-    assert_status(RUN("LAX=1", BENCH("timed"), "--max-time=7000s"), 0);
+    assert_status(RUN("LAX=1", BENCH("timed"), "--max-time=7700s"), 0);
     const char *first = strstr(log_in("timed"), "[--max-time=");
     assert_float_equal(strtod(first + strlen("[--max-time="), NULL), 3000, 100);
-    assert_contains(first, "[--max-time=69");
+    assert_contains(first, "[--max-time=76");
 }
 
 int main(void)

@@ -98,9 +98,9 @@ static void clients_wait_for_the_batch_that_holds_their_prompt(void **unused)
     const struct pace pace = {0.001, 0.02, 2000};
     /* Prompts end in the batches at 2, 4, 6 and 6 s, and 100 steps take 2 s more. */
     const struct round round = workload_round(&(struct workload){1500, 101, .slots = 4}, pace);
-    assert_float_equal(round.requests_per_minute, 4 * 60 / 8.0, 1e-4);
+    assert_float_equal(round.requests_per_minute, (4 * 60 / 8.0), 1e-4);
     assert_float_equal(round.seconds_to_first_token, 4.5, 1e-4);
-    assert_float_equal(round.tokens_per_second, 100 / 3.5, 1e-4);
+    assert_float_equal(round.tokens_per_second, (100 / 3.5), 1e-4);
 }
 
 int main(void)

@@ -43,6 +43,20 @@ static void figures_are_those_of_the_files(void **unused)
     assert_contains(file_in(folder, "heap-ratio.svg"), ">2.10<");
 }
 
+static void the_caches_are_compared_at_every_depth(void **unused)
+{
+    (void)unused;
+    const char *folder =
+        write_sample_run("caches", (struct sample_run){.thread_counts = 2, .attention = true});
+    const struct execution run = RUN("quantbench", "report", folder);
+    assert_status(run, 0);
+    assert_contains(unwrapped(run.out),
+                    "an int8 cache is faster for generation at depth 4096 (1.50x");
+    const char *plot = file_in(folder, "attention.svg");
+    assert_int_equal(count_of(plot, ">1.00x<"), 2);
+    assert_int_equal(count_of(plot, ">1.50x<"), 2);
+}
+
 static void one_rejected_case_takes_its_bar_away(void **unused)
 {
     (void)unused;
@@ -296,6 +310,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(figures_are_those_of_the_files),
+        cmocka_unit_test(the_caches_are_compared_at_every_depth),
         cmocka_unit_test(one_rejected_case_takes_its_bar_away),
         cmocka_unit_test(only_the_models_own_work_gets_a_panel),
         cmocka_unit_test(every_runtime_and_thread_count_has_its_speedup),

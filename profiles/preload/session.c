@@ -35,7 +35,9 @@ static bool await_lock(void)
 {
     enum { WAITS = 20, WAIT_NANOSECONDS = 100000000, SECOND = 1000000000 };
     double last = -1;
-    for (int idle = 0; idle < WAITS && *state != QB_BOOKS_CLOSED;) {
+    for (int idle = 0; idle < WAITS;) {
+        if (*state == QB_BOOKS_CLOSED)
+            return false;
         struct timespec deadline;
         clock_gettime(CLOCK_REALTIME, &deadline);
         deadline.tv_nsec += WAIT_NANOSECONDS;
@@ -58,9 +60,10 @@ bool qb_lock(void)
         return false;
     if (*state != QB_BOOKS_CLOSED && *state != qb_books.front->state)
         *state = qb_books.front->state;
-    if (*state == QB_BOOKS_CLOSED)
-        qb_unlock();
-    return *state != QB_BOOKS_CLOSED;
+    if (*state != QB_BOOKS_CLOSED)
+        return true;
+    qb_unlock(); /* from here on, the next profile may open the books again */
+    return false;
 }
 
 void qb_unlock(void)

@@ -102,6 +102,23 @@ static void add_runtime(json_t *rows, const struct sample_run *run, const char *
     }
 }
 
+static void add_attention(json_t *rows, const struct sample_run *run, int threads)
+{
+    for (int depth = 256; depth <= 4096; depth *= 16) {
+        for (int is_int8 = 0; is_int8 < 2; is_int8++) {
+            const char *type = is_int8 ? "Q8_0" : "F16";
+            const double rate = 20e9 * threads * (is_int8 && depth == 4096 ? 1.5 : 1);
+            add_case(rows, run,
+                     format_text("attention/native/%s/depth:%d/threads:%d", type, depth, threads),
+                     4.0 * depth * 8 * 64 / rate,
+                     json_pack("{ss ss ss si si si si si si sf}", "backend", "native", "type", type,
+                               "cache", "cold", "heads", 8, "kv_heads", 2, "head_size", 64, "depth",
+                               depth, "tokens", 1, "compute_threads", threads, "flops_per_second",
+                               rate));
+        }
+    }
+}
+
 static void write_rows(const char *path, const struct sample_run *run, json_t *rows)
 {
     json_t *file =
@@ -140,6 +157,12 @@ const char *write_sample_run(const char *folder, struct sample_run run)
     write_rows(format_text("%s/gemm.json", path), &run, gemm);
     write_rows(format_text("%s/load.json", path), &run, load);
     write_rows(format_text("%s/model.json", path), &run, model);
+    if (run.attention) {
+        json_t *attention = json_array();
+        for (int threads = 1; threads < 1 << run.thread_counts; threads *= 2)
+            add_attention(attention, &run, threads);
+        write_rows(format_text("%s/attention.json", path), &run, attention);
+    }
     return path;
 }
 

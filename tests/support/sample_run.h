@@ -9,6 +9,7 @@
 struct sample_run {
     int thread_counts;            /* 1, 2, 4, ... */
     bool f16_control;             /* also F16 alone, at 64 tokens */
+    bool attention;               /* also attention.json, where int8 gains only when it is deep */
     const char *peer;             /* a second backend, or NULL */
     const char *model;            /* or NULL */
     const char *rejected;         /* cases whose name holds this are rejected; or NULL */
@@ -19,7 +20,7 @@ struct sample_run {
     double slowdown, heap_growth; /* fractions added to every time and every heap ratio */
 };
 
-/* Writes the three result files into a scratch folder, and returns its path. */
+/* Writes the result files into a scratch folder, and returns its path. */
 const char *write_sample_run(const char *folder, struct sample_run run);
 
 /* The plots of such a run. */
