@@ -98,7 +98,9 @@ def logits() -> list[bool]:
             and ours.stderr.count(b"disabled") == plain.stderr.count(b"disabled")
         ):
             wrong.append(model.stem)
-    finding = f"of {compared} models, {attended} with our attention, these differ: {wrong}"
+    finding = (
+        f"of {compared} models, {attended} with our attention, these differ: {wrong}"
+    )
     return [verdict(finding, attended > 100 and not wrong)]
 
 
@@ -112,10 +114,14 @@ def quality() -> list[bool]:
     for cache in ("f16", "q8_0"):
         flags = ("-m", Q8_0, "--kl-divergence", "-ctk", cache, "-ctv", cache)
         plain, ours = (
-            float(re.findall(rb"Mean\s+KLD:\s*([\d.]+)", run(*side, *command, *flags))[0])
+            float(
+                re.findall(rb"Mean\s+KLD:\s*([\d.]+)", run(*side, *command, *flags))[0]
+            )
             for side in ((), OURS)
         )
-        finding = f"{cache} cache: KL divergence from F16 is {ours:.6f} against {plain:.6f}"
+        finding = (
+            f"{cache} cache: KL divergence from F16 is {ours:.6f} against {plain:.6f}"
+        )
         verdicts.append(verdict(finding, ours <= 1.05 * plain and ours != plain))
     return verdicts
 
@@ -174,7 +180,9 @@ def cap() -> list[bool]:
     limit = F16.stat().st_size * 3 // 4
     command = ("prlimit", f"--data={limit}", *OURS, "llama-server", "-m", str(F16))
     right = right_answers((*command, "-np", "1", "-ub", "32"), list(CAPITALS))
-    finding = f"in 3/4 of the model's size, {right} of {len(CAPITALS)} answers are right"
+    finding = (
+        f"in 3/4 of the model's size, {right} of {len(CAPITALS)} answers are right"
+    )
     return [verdict(finding, right == len(CAPITALS))]
 
 
@@ -188,7 +196,7 @@ def packaged() -> list[bool]:
     )
     commands = (
         (packages / "llama.cpp/bin/llama-completion", "-m", Q8_0, "-p", prompt)
-        + tuple("-n 8 --temp 0 -c 256 -no-cnv".split()),
+        + ("-n", "8", "--temp", "0", "-c", "256", "-no-cnv"),
         (packages / "llama-cpp-python/bin/python", "-c", script),
     )
     verdicts = []

@@ -41,7 +41,10 @@ def check(name: str, model: str, loader: list[str]) -> bool:
             ["quantbench", "profile", "-m", model, f"--benchmark_out={result}", "--"],
             ["heaptrack", "-o", f"{folder}/recording"],
         ]
-        rounds = [[seconds(words + loader) for words in [[], *profilers]] for _ in range(ROUNDS)]
+        rounds = [
+            [seconds(words + loader) for words in [[], *profilers]]
+            for _ in range(ROUNDS)
+        ]
         row = json.loads(result.read_bytes())["benchmarks"][0]
         their_peak = heaptrack_peak(next(Path(folder).glob("recording.*")))
     alone, ours, theirs = map(statistics.median, zip(*rounds, strict=True))
@@ -58,7 +61,19 @@ def check(name: str, model: str, loader: list[str]) -> bool:
 def main(model: str, c_loader: str, rust_loader: str) -> bool:
     loaders = {
         "C": [c_loader, model, "blk.0.attn_q.weight"],
-        "llama.cpp": ["llama-bench", "-m", model, "-t", "1", "-p", "0", "-n", "1", "-r", "1"],
+        "llama.cpp": [
+            "llama-bench",
+            "-m",
+            model,
+            "-t",
+            "1",
+            "-p",
+            "0",
+            "-n",
+            "1",
+            "-r",
+            "1",
+        ],
         "Python": [sys.executable, "-c", PYTHON_LOADER, model],
         "Rust": [rust_loader, model],
     }

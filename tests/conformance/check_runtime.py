@@ -44,7 +44,10 @@ def request(row: Row, client: int) -> tuple[str, Row]:
 def serves(command: str, row: Row) -> list[bool]:
     """Starts the server as it was printed, and has several clients ask it at once."""
     peaks: list[int] = []
-    with server(shlex.split(command), peaks) as ask, ThreadPoolExecutor(CLIENTS) as pool:
+    with (
+        server(shlex.split(command), peaks) as ask,
+        ThreadPoolExecutor(CLIENTS) as pool,
+    ):
         answers = list(pool.map(lambda i: ask(*request(row, i)), range(CLIENTS)))
     peak, promised = peaks[0] / 2**20, row["server_rss_bytes"] / 2**20
     is_whole = row["phase"] != "prompt" or all(
@@ -123,7 +126,9 @@ def check_model(model: Path, text: Path) -> list[bool]:
     print(model.name, *re.findall(r"In llama.cpp, .*", printed), sep="\n  ")
     batches = {row["config"]: row for row in rows if row["phase"] != "generation"}
     phase = batches["int8"]["phase"]
-    *conversion, serving = re.findall(r"^ +(llama-.*)", printed.replace("\\\n", ""), re.MULTILINE)
+    *conversion, serving = re.findall(
+        r"^ +(llama-.*)", printed.replace("\\\n", ""), re.MULTILINE
+    )
     Path(model.name).symlink_to(model)  # the commands in a result have base names
     for command in (*conversion, batches["int8"]["convert_command"]):
         run("sh", "-c", command)

@@ -32,12 +32,20 @@ Ask = Callable[[str, Row], Any]
 def tune(model: Path, flags: str) -> tuple[Row, Row, str]:
     """The advised row with its median speed, the baseline's, and the command that was printed."""
     start = time.monotonic()
-    printed = run("quantbench", "tune", "-m", model, "-o", FOLDER, *flags.split()).decode()
+    printed = run(
+        "quantbench", "tune", "-m", model, "-o", FOLDER, *flags.split()
+    ).decode()
     print(f"{model.name} {flags}: {time.monotonic() - start:.0f} s", flush=True)
     rows = json.loads(Path(FOLDER, "tune.json").read_bytes())["benchmarks"]
     medians = [row for row in rows if row.get("aggregate_name") == "median"]
-    best, stock = (next(r for r in medians if r.get(key)) for key in ("recommended", "baseline"))
-    command = re.findall(r"^ +(\S* ?(?:accelerate|\S*llama-server) .*)", printed.replace("\\\n", ""), re.M)[0]
+    best, stock = (
+        next(r for r in medians if r.get(key)) for key in ("recommended", "baseline")
+    )
+    command = re.findall(
+        r"^ +(\S* ?(?:accelerate|\S*llama-server) .*)",
+        printed.replace("\\\n", ""),
+        re.MULTILINE,
+    )[0]
     return best, stock, command
 
 
@@ -48,7 +56,9 @@ def is_served(ask: Ask, row: Row, number: int) -> bool:
         return bool(ask("rerank", {"query": "A cat?", "documents": [words]}))
     ids = [1000 + 7 * number + i % 97 for i in range(row["tokens"])]
     body = {"prompt": ids, "n_predict": row["answer_tokens"], "ignore_eos": True}
-    return bool((ask("completion", body) or {}).get("tokens_predicted") == row["answer_tokens"])
+    return bool(
+        (ask("completion", body) or {}).get("tokens_predicted") == row["answer_tokens"]
+    )
 
 
 NUMBERS = itertools.count()
@@ -69,7 +79,9 @@ def requests_a_minute(ask: Ask, row: Row, each: int) -> float:
 @contextmanager
 def started(command: str, row: Row, peaks: list[int] | None = None) -> Iterator[Ask]:
     with server(shlex.split(command), peaks) as ask:
-        is_served(ask, row | {"tokens": 16, "answer_tokens": min(row["answer_tokens"], 2)}, 0)
+        is_served(
+            ask, row | {"tokens": 16, "answer_tokens": min(row["answer_tokens"], 2)}, 0
+        )
         yield ask
 
 
@@ -83,8 +95,13 @@ def made(row: Row, folder: str) -> Path:
 
 def is_reproduced(row: Row) -> bool:
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
-        ours, theirs = (gguf.GGUFReader(f).tensors for f in (Path(FOLDER, row["file"]), made(row, folder)))
-        is_same = all(np.array_equal(a.data, b.data) for a, b in zip(ours, theirs, strict=True))
+        ours, theirs = (
+            gguf.GGUFReader(f).tensors
+            for f in (Path(FOLDER, row["file"]), made(row, folder))
+        )
+        is_same = all(
+            np.array_equal(a.data, b.data) for a, b in zip(ours, theirs, strict=True)
+        )
     return verdict(f"  {row['convert_command']} gives the same tensors", is_same)
 
 
@@ -110,7 +127,9 @@ def keeps_promise(best: Row, command: str, each: int) -> tuple[list[bool], float
 
 
 def example() -> list[bool]:
-    best, stock, command = tune(SMALL, "--prompt 2000 --answer 200 --slots 4 --fit-in 400MB")
+    best, stock, command = tune(
+        SMALL, "--prompt 2000 --answer 200 --slots 4 --fit-in 400MB"
+    )
     verdicts, rate = keeps_promise(best, command, 1)
     peaks: list[int] = []
     plain = stock["serve_command"].replace(stock["file"], str(made(stock, FOLDER)))
@@ -137,27 +156,41 @@ def reranker() -> list[bool]:
 
 def grid() -> list[bool]:
     """Every point of it is a real server, and they take turns. All are accurate enough."""
-    flags = "--prompt 256 --answer 32 --slots 2 --configs q8_0,q4_0 --max-kl 1 --threads 2"
+    flags = (
+        "--prompt 256 --answer 32 --slots 2 --configs q8_0,q4_0 --max-kl 1 --threads 2"
+    )
     answers = [tune(SMALL, flags) for _ in range(5)]
     best, stock, command = answers[-1]
     commands = {"advised": command}
     for form in ("Q8_0", "Q4_K_M", "Q4_0"):
-        file = made(stock | {"convert_command": f"llama-quantize {SMALL.name} {form}.gguf {form}"}, FOLDER)
+        file = made(
+            stock
+            | {"convert_command": f"llama-quantize {SMALL.name} {form}.gguf {form}"},
+            FOLDER,
+        )
         for cache, ubatch in itertools.product(("f16", "q8_0"), (128, 512)):
             commands[f"{form}, {cache} cache, -ub {ubatch}"] = (
                 f"quantbench accelerate -- llama-server -m {file} -c 1024 -np 2 --cache-ram 0 "
                 f"-ub {ubatch} -ctk {cache} -ctv {cache} -t 2"
             )
     with ExitStack() as stack:
-        asks = {name: stack.enter_context(started(c, best)) for name, c in commands.items()}
-        rounds = [{n: requests_a_minute(ask, best, 1) for n, ask in asks.items()} for _ in range(7)]
+        asks = {
+            name: stack.enter_context(started(c, best)) for name, c in commands.items()
+        }
+        rounds = [
+            {n: requests_a_minute(ask, best, 1) for n, ask in asks.items()}
+            for _ in range(7)
+        ]
     rates = {name: statistics.median(r[name] for r in rounds) for name in commands}
     fastest = max(rates, key=lambda name: rates[name])
     share = rates["advised"] / rates[fastest]
     distinct = {" ".join(answer[2].split()) for answer in answers}
     return [
         verdict(f"  five runs advise {distinct}", len(distinct) == 1),
-        verdict(f"  that has {share:.2f} of the speed of the best ({fastest})", share >= 0.95),
+        verdict(
+            f"  that has {share:.2f} of the speed of the best ({fastest})",
+            share >= 0.95,
+        ),
     ]
 
 

@@ -32,17 +32,23 @@ def measure(commands: dict[str, list[str]], tests: int) -> dict[str, Rates]:
                 process = sides[side]
                 assert process.stdout
                 process.send_signal(signal.SIGCONT)
-                row = json.loads(process.stdout.readline() or sys.exit(f"{side} failed"))
+                row = json.loads(
+                    process.stdout.readline() or sys.exit(f"{side} failed")
+                )
                 process.send_signal(signal.SIGSTOP)
                 if ("quantbench" in row["backends"]) != (side == "ours"):
                     sys.exit(f"{side} ran on {row['backends']}")
-                rates["generation" if row["n_gen"] else "prompt"][side].append(row["avg_ts"])
+                rates["generation" if row["n_gen"] else "prompt"][side].append(
+                    row["avg_ts"]
+                )
     return rates
 
 
 def summary(rates: Rates) -> str:
     medians = {side: statistics.median(found) for side, found in rates.items()}
-    best = max((side for side in rates if side != "ours"), key=lambda side: medians[side])
+    best = max(
+        (side for side in rates if side != "ours"), key=lambda side: medians[side]
+    )
     ratios = [ours / plain for ours, plain in zip(rates["ours"], rates[best])]
     speeds = ", ".join(f"{side} {median:.1f}" for side, median in medians.items())
     return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f}); {speeds}"
@@ -52,8 +58,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--depths", default="0,4096")
-    parser.add_argument("--cache", default="f16", help="a quantized one needs --flash=on")
-    parser.add_argument("--flash", default="on,off", help="the settings for plain llama.cpp")
+    parser.add_argument(
+        "--cache", default="f16", help="a quantized one needs --flash=on"
+    )
+    parser.add_argument(
+        "--flash", default="on,off", help="the settings for plain llama.cpp"
+    )
     parser.add_argument("--prompt", default="512")
     parser.add_argument("--generate", default="32")
     parser.add_argument("--rounds", type=int, default=4)
@@ -66,7 +76,9 @@ def main() -> None:
     for model in given.models:
         for depth in given.depths.split(","):
             bench = ["llama-bench", "-m", str(model), "-d", depth, *flags.split()]
-            commands = {f"-fa {fa}": [*bench, "-fa", fa] for fa in given.flash.split(",")}
+            commands = {
+                f"-fa {fa}": [*bench, "-fa", fa] for fa in given.flash.split(",")
+            }
             commands["ours"] = ["quantbench", "accelerate", "--", *bench]
             for phase, rates in measure(commands, 2 * given.rounds).items():
                 cell = f"{model.stem}, {given.cache} cache, depth {depth}, {phase}"

@@ -43,7 +43,10 @@ class Handler(BaseHTTPRequestHandler):
         with (FOLDER / "downloads").open("a") as downloads:
             downloads.write(f"{artifact.name} ")
         if artifact.is_dir():
-            self.answer(200, Path(shutil.make_archive(str(artifact), "zip", artifact)).read_bytes())
+            self.answer(
+                200,
+                Path(shutil.make_archive(str(artifact), "zip", artifact)).read_bytes(),
+            )
         else:
             self.answer(410)
 

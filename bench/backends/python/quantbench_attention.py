@@ -61,7 +61,9 @@ class AttentionCalls:
             tokens, heads, width = a.q.rows, a.q.heads, a.v.width
             q, k, v = view_of(a.q, tokens), view_of(a.k, a.depth), view_of(a.v, a.depth)
             mask = view_of(a.mask, tokens)[0] if a.mask.data else None
-            y = np.frombuffer((c.c_float * (tokens * heads * width)).from_address(a.y), "f4")
+            y = np.frombuffer(
+                (c.c_float * (tokens * heads * width)).from_address(a.y), "f4"
+            )
             store(
                 self.plugin.attend(q, k, v, mask, a.scale, threads),
                 y.reshape(tokens, heads, width).transpose(1, 0, 2),
