@@ -73,6 +73,13 @@ static void expand(const struct qb_product *product, const struct qb_scratch *sc
 
 /* ---- One token ---- */
 
+/* 0, the last, 1, the last but one, and so on. From even steps, Zen 5's prefetcher would guess at
+ * more streams, and spend half of the memory's rate on them. */
+static size_t zigzag(size_t turn, size_t streams)
+{
+    return turn % 2 ? streams - 1 - turn / 2 : turn / 2;
+}
+
 /* `count` stored panels from `first`, as streams that each read a stretch of adjacent ones. */
 static void gemv_stored(const struct qb_product *product, const struct qb_scratch *scratch,
                         size_t first, size_t count)
@@ -88,15 +95,16 @@ static void gemv_stored(const struct qb_product *product, const struct qb_scratc
                               .ordered = product->storage->ordered};
     for (size_t i = 0; i < stretch; i++) {
         job.streams = qb_divide_up(count - i, stretch);
+        size_t panels[QB_MAX_STREAMS];
         for (size_t s = 0; s < job.streams; s++) {
+            panels[s] = first + i + zigzag(s, job.streams) * stretch;
             job.x[s] = scratch->x;
-            job.panels[s] =
-                (const uint8_t *)product->weights->data + (first + i + s * stretch) * panel_bytes;
+            job.panels[s] = (const uint8_t *)product->weights->data + panels[s] * panel_bytes;
             memset(job.sums[s], 0, sizeof job.sums[s]);
         }
         kernel->method.gemv(&job);
         for (size_t s = 0; s < job.streams; s++)
-            write_sums(product, 0, (first + i + s * stretch) * QB_PANEL_ROWS, job.sums[s]);
+            write_sums(product, 0, panels[s] * QB_PANEL_ROWS, job.sums[s]);
     }
 }
 

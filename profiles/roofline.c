@@ -14,7 +14,7 @@ enum { MIB = 1 << 20, PIECES = 30, PIECE_ROUNDS = 10000, READ_PER_THREAD = 16 * 
 /* No one way of reading is the fastest on every CPU, so the bandwidth is the best of several. */
 static const struct pattern {
     size_t streams, lookahead;
-} patterns[] = {{16, 512}, {8, 512}, {4, 1024}, {4, 0}, {1, 0}};
+} patterns[] = {{16, 512}, {8, 512}, {4, 1024}, {4, 0}, {2, 4096}, {1, 8192}};
 
 enum { F32_PEAK = QB_COUNT(patterns), INT8_PEAK, BF16_PEAK };
 

@@ -105,7 +105,7 @@ static double noisy_time(void *best, size_t way, size_t round)
 {
     static struct qb_random random = {1};
     const int own = (int)way, wanted = (int)*(size_t *)best;
-    const double steps = abs(own / 5 - wanted / 5) + abs(own % 5 - wanted % 5);
+    const double steps = abs(own / 6 - wanted / 6) + abs(own % 6 - wanted % 6);
     const double noise = 0.9 + 0.002 * (double)qb_random_below(&random, 100);
     return (1 + 0.08 * steps) * noise * (double)(1 + round % 3) *
            (qb_random_below(&random, 20) ? 1 : 5);

@@ -9,21 +9,43 @@
 #endif
 
 #include "kernels/memory.h"
+#include "kernels/random.h"
 
 /* ---- The ways, and the choice among them ---- */
 
-static const size_t stream_counts[] = {1, 2, 3, 4, 6, 8}, leads[] = {0, 512, 1024, 2048, 4096};
+/* A depth is the bytes that are on their way from memory, in all streams together. */
+static const size_t stream_counts[] = {1, 2, 3, 4, 6, 8};
+static const size_t depths[] = {0, 2048, 4096, 8192, 12288, 16384};
 
-enum { LEADS = QB_COUNT(leads), HEAT_ROUNDS = 4, FINALISTS = 4, FINAL_ROUNDS = 16 };
+enum { DEPTHS = QB_COUNT(depths) };
 
-/* The ways to beat: 3 streams at a lead of 1,024, 4 at 512, and for several tokens 2,048. */
-enum { USUAL_FOR_PACKED = 2 * LEADS + 2, USUAL_FOR_FLOATS = 3 * LEADS + 1, USUAL_FOR_FEW = 3 };
-static const double clear_gain = 0.03;
+/* Where there is no time for trials: 3 streams at a depth of 4,096, which several tokens take too.
+ */
+enum { USUAL_FOR_ONE = 2 * DEPTHS + 2, USUAL_FOR_FEW = 2 };
 
 struct qb_fetch trial_way(size_t index)
 {
-    const size_t lead = leads[index % LEADS];
-    return (struct qb_fetch){stream_counts[index / LEADS], lead, .direct_lead = lead};
+    const size_t streams = stream_counts[index / DEPTHS], depth = depths[index % DEPTHS];
+    return (struct qb_fetch){streams, qb_round_up(depth / streams, QB_CACHE_LINE),
+                             .direct_lead = depth / 2};
+}
+
+/* It decides near ties, for what the trials cannot see. Depth costs little while memory is idle,
+ * and gains much once it is busy; and a real model has more pages for each stream to miss. */
+static double handicap_of(size_t way)
+{
+    const size_t more_streams = way / DEPTHS, less_depth = DEPTHS - way % DEPTHS;
+    return 0.01 * (double)(more_streams + less_depth);
+}
+
+void trial_order(size_t *order, size_t count, size_t round)
+{
+    struct qb_random random = {round};
+    for (size_t i = 0; i < count; i++) {
+        const size_t place = qb_random_below(&random, i + 1);
+        order[i] = place < i ? order[place] : i;
+        order[place] = i;
+    }
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -32,23 +54,26 @@ static int compare_doubles(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* Adds the logarithm of each way's time over its round's median, as a share of all rounds. A trial
- * that was interrupted says only so much against its way. */
-static void race(const size_t *ways, size_t count, size_t rounds, trial_timer *time, void *user,
+/* A score is the mean logarithm of a way's time over its round's median. A trial that was
+ * interrupted says only so much against its way. Returns false if the time ran out. */
+static bool race(const size_t *ways, size_t count, size_t rounds, trial_timer *time, void *user,
                  double *scores)
 {
     static const double most = 0.15;
-    double times[TRIAL_WAYS], sorted[TRIAL_WAYS];
+    for (size_t i = 0; i < count; i++)
+        scores[i] = handicap_of(ways[i]);
     for (size_t round = 0; round < rounds; round++) {
-        for (size_t turn = 0; turn < count; turn++) {
-            const size_t i = (7 * turn + round) % count;
-            if (isnan(sorted[i] = times[i] = log(time(user, ways[i], round))))
-                return;
-        }
+        double times[TRIAL_WAYS], sorted[TRIAL_WAYS];
+        size_t order[TRIAL_WAYS];
+        trial_order(order, count, round);
+        for (const size_t *i = order; i < order + count; i++)
+            if (isnan(sorted[*i] = times[*i] = log(time(user, ways[*i], round))))
+                return false;
         qsort(sorted, count, sizeof *sorted, compare_doubles);
         for (size_t i = 0; i < count; i++)
             scores[i] += fmin(times[i] - sorted[(count - 1) / 2], most) / (double)rounds;
     }
+    return true;
 }
 
 static size_t least_of(const double *scores, size_t count)
@@ -59,44 +84,45 @@ static size_t least_of(const double *scores, size_t count)
     return least;
 }
 
-static double neighbours_of(const double *scores, size_t count, size_t way)
+/* Keeps the best few, in their order. */
+static void promote(size_t *ways, double *scores, size_t count, size_t kept)
 {
-    const size_t beside[] = {way - LEADS, way + LEADS, way % LEADS ? way - 1 : count,
-                             (way + 1) % LEADS ? way + 1 : count};
-    double sum = 0, found = 0;
-    for (size_t i = 0; i < QB_COUNT(beside); i++) {
-        sum += beside[i] < count ? scores[beside[i]] : 0;
-        found += beside[i] < count;
+    size_t best[TRIAL_WAYS];
+    for (size_t i = 0; i < kept; i++) {
+        const size_t least = least_of(scores, count);
+        best[i] = ways[least];
+        scores[least] = INFINITY;
     }
-    return sum / found;
+    memcpy(ways, best, kept * sizeof *ways);
 }
 
 size_t trials_choose(size_t count, size_t usual, trial_timer *time, void *user)
 {
-    size_t ways[TRIAL_WAYS] = {0}, finalists[FINALISTS] = {usual};
-    double scores[TRIAL_WAYS] = {0}, smoothed[TRIAL_WAYS] = {0}, finals[FINALISTS] = {-clear_gain};
+    static const struct {
+        size_t rounds, kept;
+    } stages[] = {{8, 10}, {24, 3}, {80, 1}};
+    size_t ways[TRIAL_WAYS] = {0}, best = usual;
     for (size_t way = 0; way < count; way++)
         ways[way] = way;
-    race(ways, count, HEAT_ROUNDS, time, user, scores);
-    for (size_t way = 0; way < count; way++)
-        smoothed[way] = scores[way] + neighbours_of(scores, count, way);
-    for (size_t i = 1; i < FINALISTS; i++) {
-        smoothed[finalists[i - 1]] = INFINITY;
-        finalists[i] = least_of(smoothed, count);
+    double scores[TRIAL_WAYS] = {0};
+    for (size_t i = 0;
+         i < QB_COUNT(stages) && race(ways, count, stages[i].rounds, time, user, scores); i++) {
+        promote(ways, scores, count, qb_min(count, stages[i].kept));
+        count = qb_min(count, stages[i].kept);
+        best = ways[0];
     }
-    race(finalists, FINALISTS, FINAL_ROUNDS, time, user, finals);
-    return finalists[least_of(finals, FINALISTS)];
+    return best;
 }
 
 /* ---- Timing one ---- */
 
-enum { WEIGHT_BYTES = 2 << 20, K = 1024, FEW_TOKENS = 8, MAX_OUTPUTS = WEIGHT_BYTES / K * 8 };
+enum { WEIGHT_BYTES = 1 << 20, K = 1024, FEW_TOKENS = 8, MAX_OUTPUTS = WEIGHT_BYTES / K * 8 };
 /* Trials take its parts in turn, so that their pages are as new to the TLB as real weights are. */
-enum { RING_BYTES = 12 * WEIGHT_BYTES };
+enum { RING_BYTES = 24 * WEIGHT_BYTES };
 enum { FILL = 0x31 }; /* as a scale or a weight of any type, a normal number */
 
 /* Several times what one takes on a real CPU. An emulated one would go on for minutes. */
-static const double seconds_for_a_contest = 0.15;
+static const double seconds_for_a_contest = 0.2;
 
 struct arena {
     const struct qb_tier *tier;
@@ -185,10 +211,10 @@ void trials_run(const struct qb_tier *tier, struct qb_fetch best[TUNING_FAMILIES
     if (arena.weights) /* in a virtual machine, the first touch of a huge page is slow */
         write_past_caches(arena.weights, RING_BYTES);
     const size_t direct_lead =
-        best_of(&arena, members[TUNING_SHORT_BLOCKS], FEW_TOKENS, LEADS, USUAL_FOR_FEW).direct_lead;
+        best_of(&arena, members[TUNING_SHORT_BLOCKS], FEW_TOKENS, DEPTHS, USUAL_FOR_FEW)
+            .direct_lead;
     for (size_t family = 0; family < TUNING_FAMILIES; family++) {
-        best[family] = best_of(&arena, members[family], 1, TRIAL_WAYS,
-                               family == TUNING_FLOATS ? USUAL_FOR_FLOATS : USUAL_FOR_PACKED);
+        best[family] = best_of(&arena, members[family], 1, TRIAL_WAYS, USUAL_FOR_ONE);
         best[family].direct_lead = direct_lead;
     }
     free(arena.weights);

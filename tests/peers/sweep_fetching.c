@@ -7,12 +7,11 @@
 
 #include "bench/backends/tuning.h"
 #include "bench/base/fail.h"
-#include "bench/libbench/libbench.h"
 #include "kernels/cpu.h"
 #include "kernels/memory.h"
 #include "profiles/process.h"
 
-enum { N = 3072, K = 1024, RING_BYTES = 1 << 30, OPENINGS = 20, ROUNDS = 5 * OPENINGS };
+enum { N = 3072, K = 1024, RING_BYTES = 1 << 30, OPENINGS = 20, ROUNDS = 20 * OPENINGS };
 
 static const uint32_t types[] = {QB_Q4_0, QB_Q4_1, QB_Q5_0, QB_Q5_1, QB_Q8_0,
                                  QB_Q4_K, QB_Q5_K, QB_Q6_K, QB_F16,  QB_BF16};
@@ -44,20 +43,22 @@ static double rate_of(const struct qb_type *type, struct qb_fetch fetch)
     return 1e-9 * (double)weights.bytes / (qb_wall_seconds() - start);
 }
 
-/* Each way's rate over the mean of its round, by type. */
-static double relative[QB_COUNT(types)][TRIAL_WAYS][ROUNDS];
+/* Each way's rate over the mean of its round, summed by type. A shared core has a fast and a slow
+ * pace, between which a median would jump. */
+static double relative[QB_COUNT(types)][TRIAL_WAYS];
 
 static void sweep(size_t round)
 {
+    size_t order[TRIAL_WAYS];
+    trial_order(order, TRIAL_WAYS, round);
     for (size_t t = 0; t < QB_COUNT(types); t++) {
-        double mean = 0;
+        double rates[TRIAL_WAYS], mean = 0;
         for (size_t i = 0; i < TRIAL_WAYS; i++) {
-            const size_t way = (7 * i + round) % TRIAL_WAYS;
-            relative[t][way][round] = rate_of(qb_type_by_id(types[t]), trial_way(way));
-            mean += relative[t][way][round] / TRIAL_WAYS;
+            rates[i] = rate_of(qb_type_by_id(types[t]), trial_way(order[i]));
+            mean += rates[i] / TRIAL_WAYS;
         }
-        for (size_t way = 0; way < TRIAL_WAYS; way++)
-            relative[t][way][round] /= mean;
+        for (size_t i = 0; i < TRIAL_WAYS; i++)
+            relative[t][order[i]] += rates[i] / mean;
     }
 }
 
@@ -65,10 +66,9 @@ static double share_of_best(size_t t, struct qb_fetch chosen)
 {
     double best = 0, own = 0;
     for (size_t way = 0; way < TRIAL_WAYS; way++) {
-        const double rate = lb_median(relative[t][way], ROUNDS);
-        best = fmax(best, rate);
+        best = fmax(best, relative[t][way]);
         if (trial_way(way).streams == chosen.streams && trial_way(way).lead == chosen.lead)
-            own = rate;
+            own = relative[t][way];
     }
     return own / best;
 }
