@@ -167,7 +167,7 @@ static double time_product(void *user, size_t way, size_t round)
     struct arena *arena = user;
     const struct qb_type *type = qb_type_by_id(arena->types[round % 2]);
     /* Several tokens take longer over each byte, so they get fewer. */
-    const size_t bytes = arena->tokens > 1 ? WEIGHT_BYTES / 8 : WEIGHT_BYTES;
+    const size_t bytes = arena->tokens > 1 ? WEIGHT_BYTES / 2 : WEIGHT_BYTES;
     const size_t n = bytes / qb_type_bytes(type, K) / QB_PANEL_ROWS * QB_PANEL_ROWS;
     struct qb_kernel kernel;
     struct qb_tensor weights;

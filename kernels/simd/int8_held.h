@@ -40,14 +40,12 @@ INLINE void sum_held_parts(struct scheme scheme, size_t count, const struct run 
             const size_t step = part * steps + i;
             vu32 codes[MAX_HELD];
             UNROLL
-            for (size_t v = 0; v < count; v++) {
-                codes[v] = held[v].codes[step];
-                if (tokens > 1) /* or each token would load them again */
-                    RENEW(codes[v]);
-            }
-            UNROLL
             for (size_t s = 0; s < tokens * count; s++) {
                 const uint8_t *own = x + s / count * x_bytes_of(scheme);
+                if (s < count)
+                    codes[s] = held[s].codes[step];
+                if (s < count && tokens > 1) /* or each token would load them again */
+                    RENEW(codes[s]);
                 sums[s] = dot_add_word(i ? sums[s] : begin_part(scheme, own, part),
                                        codes[s % count], own, step, scheme.eight_bits);
             }
