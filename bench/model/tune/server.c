@@ -129,7 +129,7 @@ static char *request_of(const struct venue *venue, size_t client, enum load load
                            workload->answer ? "completion" : "embedding", strlen(body), body);
 }
 
-static bool put_under_load(const struct server *server, const struct venue *venue, enum load load)
+static bool serve_every_slot(const struct server *server, const struct venue *venue, enum load load)
 {
     int clients[RUNTIME_MAX_SLOTS];
     const size_t slots = venue->workload.slots;
@@ -141,6 +141,21 @@ static bool put_under_load(const struct server *server, const struct venue *venu
     for (size_t i = 0; i < slots; i++)
         are_served &= is_served(server, clients[i]);
     return are_served;
+}
+
+/* Each of the server's threads keeps some memory from its first request on, so short requests are
+ * repeated until all have had some. */
+static bool put_under_load(const struct server *server, const struct venue *venue, enum load load,
+                           double *seconds)
+{
+    static const double least_seconds = 2;
+    const double start = qb_wall_seconds();
+    unsigned waves = 0;
+    for (; qb_wall_seconds() - start < least_seconds; waves++)
+        if (!serve_every_slot(server, venue, load))
+            return false;
+    *seconds = (qb_wall_seconds() - start) / waves;
+    return true;
 }
 
 static const char *last_words(const struct server *server)
@@ -165,12 +180,11 @@ bool server_try(const struct proposal *proposal, const struct venue *venue, enum
     if (child_start(&server.child, true))
         become_server(&server, proposal, venue->server);
 
-    bool has_served = await_start(&server);
-    const double start = qb_wall_seconds();
     struct qb_rss rss = {0};
-    has_served = has_served && put_under_load(&server, venue, load) &&
-                 qb_rss_read(interned("/proc/%d", server.child.process), &rss);
-    *record = (struct service_record){(double)rss.peak, qb_wall_seconds() - start};
+    const bool has_served = await_start(&server) &&
+                            put_under_load(&server, venue, load, &record->seconds) &&
+                            qb_rss_read(interned("/proc/%d", server.child.process), &rss);
+    record->peak_bytes = (double)rss.peak;
     child_bury(&server.child);
     if (!has_served)
         qb_error_set(error, "llama-server did not serve the workload: %s",
