@@ -158,10 +158,14 @@ static uint64_t left_by_rlimit(__typeof__(RLIMIT_AS) resource, const char *key_o
                : UINT64_MAX;
 }
 
+uint64_t qb_ulimits_leave(void)
+{
+    return least(left_by_rlimit(RLIMIT_AS, "VmSize:"), left_by_rlimit(RLIMIT_DATA, "VmData:"));
+}
+
 uint64_t qb_available_memory(void)
 {
-    return least(qb_available_memory_under(""), least(left_by_rlimit(RLIMIT_AS, "VmSize:"),
-                                                      left_by_rlimit(RLIMIT_DATA, "VmData:")));
+    return least(qb_available_memory_under(""), qb_ulimits_leave());
 }
 
 static double cgroup_quota(const struct cgroup *group)

@@ -8,9 +8,11 @@
 /* Bytes that can still be filled without swapping or being killed: the least of what the kernel
  * calls available and of what each enclosing cgroup, `ulimit -v` and `ulimit -d` leave. */
 uint64_t qb_available_memory(void);
+/* What those two leave alone. They count memory as it is reserved, touched or not. */
+uint64_t qb_ulimits_leave(void);
 
-/* The same, and the CPUs' worth of time that the cgroups allow (0 for no limit), as the files
- * under `root` state them: "" for this machine's /proc and /sys. */
+/* The first without them, and the CPUs' worth of time that the cgroups allow (0 for no limit), as
+ * the files under `root` state them: "" for this machine's /proc and /sys. */
 uint64_t qb_available_memory_under(const char *root);
 double qb_cpu_quota_under(const char *root);
 /* For how long such quotas have held this process's cgroups back, summed over the CPUs. */

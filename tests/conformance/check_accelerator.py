@@ -109,7 +109,7 @@ def quality() -> list[bool]:
     text = Path(FOLDER, "text.txt")
     text.write_bytes(b"".join(map(Path.read_bytes, sorted(MANUAL.glob("*.md")))))
     command = f"llama-perplexity -c 4096 --kl-divergence-base {FOLDER}/base.kl".split()
-    run(*command, "-m", F16, "-f", text, "--chunks", "1")
+    run(*command, "-m", F16, "-f", text, "--chunks", "4")
     verdicts = []
     for cache in ("f16", "q8_0"):
         flags = ("-m", Q8_0, "--kl-divergence", "-ctk", cache, "-ctv", cache)

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "kernels/memory.h"
@@ -490,7 +491,8 @@ static void what_does_not_fit_is_multiplied_in_its_file(void **unused)
                                  input(GGML_TYPE_Q8_0, source.data, K, ROWS / 4, 4)},
                       dense = {mapped_weights(&source, 1),
                                input(GGML_TYPE_Q8_0, source.data, K, ROWS, 1)};
-    const size_t used = status_bytes("VmData:");
+    const size_t stacks = (size_t)(16 + get_nprocs()) << 23;
+    const size_t used = status_bytes("VmData:") + stacks;
     struct rlimit limit;
     getrlimit(RLIMIT_DATA, &limit);
     setrlimit(RLIMIT_DATA, &(struct rlimit){used + BYTES / 2 * 5, limit.rlim_max});

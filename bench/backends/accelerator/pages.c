@@ -88,21 +88,23 @@ void pages_lock(void *memory, size_t bytes)
     mlock2(memory, bytes, MLOCK_ONFAULT);
 }
 
-static void drop(const void *memory, size_t bytes, bool unlocks)
+/* The whole pages inside a range. */
+struct interior {
+    char *first;
+    size_t bytes;
+};
+
+static struct interior interior_of(const void *memory, size_t bytes)
 {
     const size_t page = pages_round_up(1), skipped = -(uintptr_t)memory % page;
-    if (bytes < skipped + page)
-        return;
-    char *first = (char *)memory + skipped;
-    bytes = (bytes - skipped) / page * page;
-    if (unlocks)
-        munlock(first, bytes);
-    madvise(first, bytes, MADV_DONTNEED);
+    return (struct interior){(char *)memory + skipped,
+                             (bytes - qb_min(bytes, skipped)) / page * page};
 }
 
 void pages_discard(const void *memory, size_t bytes)
 {
-    drop(memory, bytes, false);
+    const struct interior pages = interior_of(memory, bytes);
+    madvise(pages.first, pages.bytes, MADV_DONTNEED);
 }
 
 /* A line of the file starts as in "7f10-7f48 r--s". */
@@ -123,6 +125,10 @@ static bool is_shared_and_read_only(uintptr_t start, uintptr_t end)
 
 void pages_unmap_file(const void *memory, size_t bytes)
 {
-    if (is_shared_and_read_only((uintptr_t)memory, (uintptr_t)memory + bytes))
-        drop(memory, bytes, true);
+    const struct interior pages = interior_of(memory, bytes);
+    if (pages.bytes &&
+        is_shared_and_read_only((uintptr_t)pages.first, (uintptr_t)pages.first + pages.bytes)) {
+        munlock(pages.first, pages.bytes);
+        madvise(pages.first, pages.bytes, MADV_DONTNEED);
+    }
 }

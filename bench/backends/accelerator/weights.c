@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "bench/backends/accelerator/pages.h"
 #include "bench/backends/accelerator/plugin.h"
@@ -103,10 +104,12 @@ static int compare_urgency(const void *a, const void *b)
 }
 
 /* The system can evict a file's pages, but not ours. So a quarter stays for paging the rest, and
- * for whatever else the program will need. */
+ * for whatever else the program will need. A ulimit also counts the whole stack of each thread that
+ * is yet to start. */
 static size_t find_budget(size_t bytes_to_come)
 {
-    const size_t available = qb_available_memory();
+    const size_t stacks = (size_t)(16 + get_nprocs()) << 23, allowed = qb_ulimits_leave();
+    const size_t available = qb_min(qb_available_memory(), allowed - qb_min(allowed, stacks));
     return (available - qb_min(available, bytes_to_come)) / 4 * 3;
 }
 
@@ -122,7 +125,7 @@ static void repack(struct weights *const *queue, size_t count, size_t bytes_to_c
         budget += is_locked ? bytes : 0; /* those pages are only exchanged */
         queue[i]->is_paged = total + bytes > budget;
         total += queue[i]->is_paged ? 0 : bytes;
-        if (!queue[i]->is_paged && !is_locked) /* llama.cpp has mapped in the whole file */
+        if (!queue[i]->is_paged) /* llama.cpp has mapped in the whole file */
             pages_unmap_file(blocks, bytes_of(queue[i]));
     }
     uint8_t *room = pages_reserve_room(total);
@@ -130,11 +133,13 @@ static void repack(struct weights *const *queue, size_t count, size_t bytes_to_c
         struct weights *weights = queue[i];
         weights->is_awaited = false;
         weights->is_declined = weights->is_paged = weights->is_paged || !room;
-        if (weights->is_paged)
-            continue;
-        weights->room = room;
-        room += pages_round_up(bytes_of(weights));
-        weights_prepare(weights, weights->tensor.data);
+        if (!weights->is_paged) {
+            weights->room = room;
+            room += pages_round_up(bytes_of(weights));
+            weights_prepare(weights, weights->tensor.data);
+        }
+        if (locks && !weights->stands_alone)
+            pages_lock(weights->tensor.data, bytes_of(weights));
     }
     if (room && locks)
         pages_lock(room - total, total);

@@ -15,7 +15,7 @@
 #include "bench/model/runtime/commands.h"
 #include "profiles/process.h"
 
-enum { POLL_MILLISECONDS = 20, SHORT_PROMPT = 128, SHORT_ANSWER = 8 };
+enum { POLL_MILLISECONDS = 20, SHORT_PROMPT = 128, SHORT_ANSWER = 8, QUEUED = 2 };
 
 struct server {
     struct child child;
@@ -129,32 +129,33 @@ static char *request_of(const struct venue *venue, size_t client, enum load load
                            workload->answer ? "completion" : "embedding", strlen(body), body);
 }
 
-static bool serve_every_slot(const struct server *server, const struct venue *venue, enum load load)
+static bool serve_at_once(const struct server *server, const struct venue *venue, enum load load,
+                          size_t count)
 {
-    int clients[RUNTIME_MAX_SLOTS];
-    const size_t slots = venue->workload.slots;
-    for (size_t i = 0; i < slots; i++) {
+    int clients[QUEUED * RUNTIME_MAX_SLOTS];
+    for (size_t i = 0; i < count; i++) {
         g_autofree char *request = request_of(venue, i, load);
         clients[i] = send_request(server, request);
     }
     bool are_served = true;
-    for (size_t i = 0; i < slots; i++)
+    for (size_t i = 0; i < count; i++)
         are_served &= is_served(server, clients[i]);
     return are_served;
 }
 
-/* Each of the server's threads keeps some memory from its first request on, so short requests are
- * repeated until all have had some. */
+/* The first passage to arrive runs alone, so only a queue fills a batch. And each of the server's
+ * threads keeps some memory from its first request on, so short requests are repeated. */
 static bool put_under_load(const struct server *server, const struct venue *venue, enum load load,
                            double *seconds)
 {
     static const double least_seconds = 2;
+    const size_t each = venue->workload.answer ? 1 : QUEUED;
     const double start = qb_wall_seconds();
-    unsigned waves = 0;
-    for (; qb_wall_seconds() - start < least_seconds; waves++)
-        if (!serve_every_slot(server, venue, load))
+    size_t served = 0;
+    for (; qb_wall_seconds() - start < least_seconds; served += each)
+        if (!serve_at_once(server, venue, load, each * venue->workload.slots))
             return false;
-    *seconds = (qb_wall_seconds() - start) / waves;
+    *seconds = (qb_wall_seconds() - start) / (double)served;
     return true;
 }
 
