@@ -517,6 +517,30 @@ static void a_trial_load_counts_as_host_memory(void **unused)
     }
 }
 
+static bool takes_attention(int64_t tokens, int64_t heads, int64_t sequences, ggml_backend_t stream)
+{
+    struct ggml_context *context = new_context();
+    struct ggml_tensor *q =
+                           ggml_new_tensor_4d(context, GGML_TYPE_F32, 64, tokens, heads, sequences),
+                       *cache = ggml_new_tensor_4d(context, GGML_TYPE_F16, 64, 256, 1, sequences);
+    return ggml_backend_supports_op(stream,
+                                    ggml_flash_attn_ext(context, q, cache, cache, NULL, 1, 0, 0));
+}
+
+/* Or llama.cpp would switch flash attention off. */
+static void no_layer_of_the_trial_graph_is_taken(void **unused)
+{
+    (void)unused;
+    need_native();
+    ggml_backend_t stream = ggml_backend_dev_init(device, NULL);
+    assert_false(takes_attention(1, 8, 1, stream));
+    assert_false(takes_attention(1, 12, 1, stream)); /* as in OpenELM */
+    assert_false(takes_attention(1, 4, 2, stream));  /* as in MiniMax M3 */
+    assert_true(takes_attention(32, 8, 1, stream));
+    assert_true(takes_attention(1, 8, 1, stream));
+    ggml_backend_free(stream);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -532,6 +556,7 @@ int main(void)
         cmocka_unit_test(the_copy_in_use_is_locked),
         cmocka_unit_test(what_does_not_fit_is_multiplied_in_its_file),
         cmocka_unit_test(a_trial_load_counts_as_host_memory),
+        cmocka_unit_test(no_layer_of_the_trial_graph_is_taken),
     };
     return cmocka_run_group_tests(tests, load, NULL);
 }

@@ -75,8 +75,10 @@ bool attention_of(const struct ggml_tensor *node, struct qb_attention *attention
 bool may_be_trial(struct trials *trials, const struct ggml_tensor *node)
 {
     enum { MOST_SEQUENCES = 256 };
-    const size_t tokens = (size_t)(node->src[Q]->ne[1] * node->src[Q]->ne[3]);
-    trials->are_over |= tokens > MOST_SEQUENCES || (trials->tokens && tokens != trials->tokens);
-    trials->tokens = tokens;
+    const int64_t *shape = node->src[Q]->ne;
+    const size_t tokens = (size_t)(shape[1] * shape[3]), queries = tokens * (size_t)shape[2];
+    if (!trials->tokens)
+        *trials = (struct trials){tokens, queries, trials->are_over || tokens > MOST_SEQUENCES};
+    trials->are_over |= tokens != trials->tokens && queries != trials->queries;
     return !trials->are_over;
 }

@@ -14,7 +14,9 @@ bool attention_of(const struct ggml_tensor *node, struct qb_attention *attention
  * The trials are over with the first graph that has another count of tokens, or that is computed.
  * Zero this for each context. */
 struct trials {
-    size_t tokens;
+    /* Of the first node. Within a graph, layers may differ in their heads, or pass some heads off
+     * as sequences; so only a change in both is another graph. */
+    size_t tokens, queries;
     bool are_over;
 };
 
