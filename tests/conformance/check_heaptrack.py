@@ -18,8 +18,11 @@ from programs import run, verdict
 ROUNDS = 5
 # heaptrack prints five digits, and counts the 73 kB of the C++ runtime that it brings along.
 TOLERANCE_BYTES = 100_000
-PYTHON_LOADER = """import sys, gguf
-tensors = [gguf.dequantize(t.data, t.tensor_type) for t in gguf.GGUFReader(sys.argv[1]).tensors]"""
+# On one line, as heaptrack records nothing if an argument has a line break.
+PYTHON_LOADER = (
+    "import sys, gguf; file = gguf.GGUFReader(sys.argv[1]);"
+    "tensors = [gguf.dequantize(t.data, t.tensor_type) for t in file.tensors]"
+)
 
 
 def seconds(command: list[str]) -> float:
