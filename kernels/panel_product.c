@@ -95,7 +95,7 @@ static void gemv_stored(const struct qb_product *product, const struct qb_scratc
                               .ordered = product->storage->ordered};
     for (size_t i = 0; i < stretch; i++) {
         job.streams = qb_divide_up(count - i, stretch);
-        size_t panels[QB_MAX_STREAMS];
+        size_t panels[QB_MAX_STREAMS] = {0};
         for (size_t s = 0; s < job.streams; s++) {
             panels[s] = first + i + zigzag(s, job.streams) * stretch;
             job.x[s] = scratch->x;

@@ -98,9 +98,9 @@ static void it_works_from_a_folder_with_any_name(void **unused)
     (void)unused;
     const char *folder = scratch_directory("a b:c");
     assert_status(RUN("sh", "-c",
-                      "cd \"$QB_BUILD\" && cp --parents -t \"$1\" bin/quantbench "
-                      "lib/quantbench/native.so lib/quantbench/libggml-quantbench.so "
-                      "lib/quantbench/accelerator/preload.so",
+                      ("cd \"$QB_BUILD\" && cp --parents -t \"$1\" bin/quantbench "
+                       "lib/quantbench/native.so lib/quantbench/libggml-quantbench.so "
+                       "lib/quantbench/accelerator/preload.so"),
                       "-", folder),
                   0);
     assert_string_equal(RUN("ASAN_OPTIONS=verify_asan_link_order=0",

@@ -129,7 +129,8 @@ static void it_fails_at_the_commit_that_took_more_and_points_at_it(void **unused
 }
 
 /* A command whose heap peaks a little above this size. */
-#define HOLD(size) "--name=mine", "--", "dd", "if=/dev/zero", "of=/dev/null", "count=1", "bs=" size
+#define HOLD(size) \
+    "--name=mine", "--", "dd", "if=/dev/zero", "of=/dev/null", "count=1", ("bs=" size)
 
 static const char *summary(void)
 {
@@ -255,7 +256,7 @@ static void a_history_of_the_first_release_opens_whole(void **unused)
 static void growth_is_held_against_the_last_good_run(void **unused)
 {
     (void)unused;
-#define GROW(commit, limit) GUARD("growth"), "--commit=" commit, "--max-heap-growth=" limit
+#define GROW(commit, limit) GUARD("growth"), ("--commit=" commit), ("--max-heap-growth=" limit)
     const struct execution first = RUN(GROW("a", "10%"), HOLD("20M"));
     assert_status(first, 2);
     assert_contains(first.err, "no good run");

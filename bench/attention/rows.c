@@ -76,8 +76,8 @@ static bool ask(const struct attention_row *row, const struct shared *key,
 static void record_plan(const struct attention_row *row)
 {
     struct result *result = row->row->result;
-    result->isa = g_intern_string(row->plan.isa);
-    result->kernel = g_intern_string(row->plan.kernel);
+    result->isa = intern(row->plan.isa);
+    result->kernel = intern(row->plan.kernel);
     result->scratch_bytes = (double)row->plan.scratch_bytes;
     result->weight_copies = (double)row->cache->copies;
     result->rounding = interned("%s", attention_rounding_spell(&row->plan.declared).text);

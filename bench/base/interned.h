@@ -4,16 +4,8 @@
 
 #include <glib.h>
 
-/* A text that lasts until the program ends. Equal texts are the same pointer. */
-G_GNUC_PRINTF(1, 2) static inline const char *interned(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    const char *lasting = g_intern_string(text);
-    g_free(text);
-    return lasting;
-}
+/* A copy that lasts until the program ends, or NULL for NULL. Equal texts are the same pointer. */
+const char *intern(const char *text);
+G_GNUC_PRINTF(1, 2) const char *interned(const char *format, ...);
 
 #endif

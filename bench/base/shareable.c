@@ -17,12 +17,12 @@ void shareable_learn(const char *path)
     while (at < known->len && strlen(known->pdata[at]) > strlen(path))
         at++;
     if (*basename(path))
-        g_ptr_array_insert(known, (int)at, (char *)g_intern_string(path));
+        g_ptr_array_insert(known, (int)at, (char *)intern(path));
 }
 
 void shareable_prefer(const char *path)
 {
-    preferred = g_intern_string(path);
+    preferred = intern(path);
 }
 
 /* A wrong file's path would be worse than none. */
@@ -46,7 +46,7 @@ const char *shareable(const char *text)
         FOR_EACH_IN(const char *, path, known)
             g_string_replace(shorter, path, basename(path), 0);
     g_autofree char *hidden = g_regex_replace_literal(folders, shorter->str, -1, 0, "", 0, NULL);
-    return g_intern_string(hidden);
+    return intern(hidden);
 }
 
 const char *shareable_restore(const char *command)
@@ -61,5 +61,5 @@ const char *shareable_restore(const char *command)
             g_string_replace(whole, interned("%c%s ", *before, name),
                              interned("%c%s ", *before, path), 0);
     }
-    return g_intern_string(g_strstrip(whole->str));
+    return intern(g_strstrip(whole->str));
 }

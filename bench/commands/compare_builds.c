@@ -36,7 +36,7 @@ static void open_scratch(struct match *match)
     g_autofree char *scratch = g_dir_make_tmp("quantbench-XXXXXX", &failure);
     if (!scratch)
         die("%s", failure->message);
-    match->scratch = g_intern_string(scratch);
+    match->scratch = intern(scratch);
     match->out = interned("%s/round.json", scratch);
     match->log = interned("%s/log", scratch);
 }

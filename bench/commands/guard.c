@@ -73,7 +73,7 @@ static struct request read_request(int argc, char **argv)
 static const char *output_path(const char *name)
 {
     g_autofree char *path = g_build_filename(flag_text("--output"), name, NULL);
-    return g_intern_string(path);
+    return intern(path);
 }
 
 /* So that nothing is measured in vain. */
@@ -105,7 +105,7 @@ static GPtrArray *words_of_measurement(const struct request *request, const char
     char program[PATH_MAX];
     program_path("quantbench", program);
     GPtrArray *words = g_ptr_array_new();
-    g_ptr_array_add(words, (void *)g_intern_string(program));
+    g_ptr_array_add(words, (void *)intern(program));
     g_ptr_array_add(words, *request->command ? "profile" : "load");
     g_ptr_array_add(words, (void *)interned("--benchmark_out=%s", out));
     if (!*request->command) /* one load shows its memory; the user's own count comes later */

@@ -30,7 +30,7 @@ static GPtrArray *names_in(const char *path)
     if (!listing)
         die("%s", error->message);
     for (const char *name; (name = g_dir_read_name(listing));)
-        g_ptr_array_add(names, (void *)g_intern_string(name));
+        g_ptr_array_add(names, (void *)intern(name));
     g_ptr_array_sort(names, by_name);
     return names;
 }

@@ -66,10 +66,10 @@ static void record_plan(const struct gemm_row *row)
     const struct arithmetic *declared = &plan->declared;
     result->activations = rounding_name(declared->x.to);
     result->weight_rounding = declared->w.to ? rounding_name(declared->w.to) : "none";
-    result->layout = g_intern_string(plan->layout);
-    result->isa = g_intern_string(plan->isa);
-    result->kernel = g_intern_string(plan->kernel);
-    result->tuning = g_intern_string(plan->tuning);
+    result->layout = intern(plan->layout);
+    result->isa = intern(plan->isa);
+    result->kernel = intern(plan->kernel);
+    result->tuning = intern(plan->tuning);
     result->weight_copies = (double)qb_max(row->product.prepared->copies, 1);
     result->prepare_seconds = row->product.prepared->seconds;
     if (declared->w.to != QB_ROUND_NONE)
@@ -145,7 +145,7 @@ static void describe_case(const struct gemm_row *row, const char *activations)
     const struct qb_gguf_tensor *source = weights->matrix.tensor;
     struct result *result = row->row->result;
     result->type = weights->type->name;
-    result->activations = g_intern_string(activations);
+    result->activations = intern(activations);
     result->cache = warmth_names[row->cache];
     result->M = (double)row->product.m;
     result->N = (double)weights->matrix.n;

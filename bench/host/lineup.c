@@ -132,7 +132,7 @@ void contender_warn(struct contender *contender, const struct row *row, const ch
 {
     if (!*warning)
         return;
-    row->result->warning = g_intern_string(warning);
+    row->result->warning = intern(warning);
     if (!contender->has_warned)
         lb_note(row->rows->suite, "warning: %s is not at its best: %s", row->backend->identity.name,
                 warning);

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "bench/base/interned.h"
 #include "bench/base/paths.h"
 #include "bench/base/shareable.h"
 #include "bench/base/text.h"
@@ -119,7 +120,7 @@ static const char *locate(const char *name, struct plugin *plugin)
     char path[PATH_MAX];
     if (!plugin_path(inner, path) || !realpath(path, plugin->inner))
         return inner;
-    plugin->inner_name = strcasecmp(inner, "native") ? g_intern_string(basename(path)) : "native";
+    plugin->inner_name = strcasecmp(inner, "native") ? intern(basename(path)) : "native";
     if (ends_with(path, ".py"))
         die("%s: a Python plug-in cannot run inside llama.cpp", name);
     if (!plugin_path(PLUGIN_LLAMA, plugin->path))

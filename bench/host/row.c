@@ -143,7 +143,7 @@ void row_key_rounding(struct row *row, const struct arithmetic *declared)
     if (*row->result->rounding || !arithmetic_is_detailed(declared))
         return;
     const struct arithmetic_text spelled = arithmetic_spell(declared, SPELL_PLAIN);
-    row->result->rounding = g_intern_string(spelled.text);
+    row->result->rounding = intern(spelled.text);
     lb_add_label(row->self, "%s", spelled.text);
 }
 
@@ -160,7 +160,7 @@ struct row *rows_add(struct rows *rows, const char *name, const char *group, str
     }
     struct row *added = g_memdup2(&row, sizeof row);
     added->rows = rows;
-    added->result = result_new(g_intern_string(name));
+    added->result = result_new(intern(name));
     g_ptr_array_add(rows->all, added);
     g_ptr_array_add(rows->results, added->result);
     added->self = lb_add(rows->suite, &(struct lb_spec){.name = name,
@@ -173,7 +173,7 @@ struct row *rows_add(struct rows *rows, const char *name, const char *group, str
                                                         .repetitions = row.rounds,
                                                         .finished = finish});
     added->result->is_running = true;
-    added->result->backend = g_intern_string(row.backend->identity.name);
+    added->result->backend = intern(row.backend->identity.name);
     added->result->compute_threads = (double)row.threads;
     added->result->joined_by_default.yes = !row.backend->asked_for;
     return added;

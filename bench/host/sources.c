@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bench/base/interned.h"
 #include "bench/base/outputs.h"
 
 struct source {
@@ -13,7 +14,7 @@ struct source {
 void sources_watch(struct sources *sources, const struct qb_gguf *model)
 {
     for (size_t i = 0; i < model->shard_count; i++) {
-        struct source source = {.path = g_intern_string(model->shards[i].path)};
+        struct source source = {.path = intern(model->shards[i].path)};
         stat(source.path, &source.status);
         input_claim(source.path);
         sources->files = g_slist_append(sources->files, g_memdup2(&source, sizeof source));

@@ -113,7 +113,7 @@ static const char *escaped(const char *name)
 {
     char text[TEXT_ESCAPE_BYTES * sizeof(struct qb_call_site)];
     text_escape(name, text);
-    return g_intern_string(text);
+    return intern(text);
 }
 
 static GArray *describe_sites(const struct footprint *footprint)

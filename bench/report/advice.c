@@ -330,6 +330,6 @@ void report_advice_facts(GArray *facts, const struct run *run)
                 otherwise = "no verdict on accuracy";
         }
         add_fact(facts, interned("Recommended for %s", phase_in_words(phase_of(judgement, i))),
-                 text->len ? g_intern_string(text->str) : otherwise);
+                 text->len ? intern(text->str) : otherwise);
     }
 }

@@ -12,7 +12,7 @@ const char *list_in_words(const GPtrArray *texts)
                                : i + 1 == texts->len ? " and "
                                                      : ", ",
                                (const char *)texts->pdata[i]);
-    return g_intern_string(list->str);
+    return intern(list->str);
 }
 
 const char *number_or_outcome(enum outcome outcome, double value, int decimals)

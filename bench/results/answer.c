@@ -84,7 +84,7 @@ const char *answer_describe(const struct judgement *judgement, const struct choi
     race_free(&overall);
     describe_borderline(text, choice, phase);
     describe_disturbance(text, race);
-    return g_intern_string(text->str);
+    return intern(text->str);
 }
 
 /* Returns whether the phase has a winner, or could have with a verdict on accuracy. */

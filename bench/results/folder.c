@@ -14,7 +14,7 @@ const char *const run_programs[] = {[RUN_GEMM] = "gemm",
 static const char *joined(const char *folder, const char *name)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    return g_intern_string(path);
+    return intern(path);
 }
 
 const char *folder_of_model(const char *folder, size_t index)

@@ -10,7 +10,7 @@
 static const char *text_in(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
-    return g_intern_string(text ? text : "");
+    return intern(text ? text : "");
 }
 
 /* ---- Fields ---- */
@@ -28,7 +28,7 @@ static bool read_value(void *member, const struct field *field, json_t *value)
 {
     switch (field->type) {
     case FIELD_TEXT:
-        *(const char **)member = g_intern_string(json_string_value(value));
+        *(const char **)member = intern(json_string_value(value));
         return json_is_string(value);
     case FIELD_FLAG:
         *(struct truth *)member = truth_of(json_is_true(value));
@@ -178,7 +178,7 @@ static const char *describe_caches(const json_t *caches)
                                    json_number_value(json_object_get(cache, "level")),
                                    json_number_value(json_object_get(cache, "size")) / 1024);
     }
-    return g_intern_string(text->str);
+    return intern(text->str);
 }
 
 static bool read_context(struct run *run, json_t *context, struct qb_error *error)
@@ -189,8 +189,7 @@ static bool read_context(struct run *run, json_t *context, struct qb_error *erro
     json_object_foreach(context, key, value) {
         if (!g_str_has_prefix(key, prefix))
             continue;
-        const struct version version = {g_intern_string(key + strlen(prefix)),
-                                        text_in(context, key)};
+        const struct version version = {intern(key + strlen(prefix)), text_in(context, key)};
         g_array_append_val(run->versions, version);
     }
     while (*(note = text_in(context, interned("quality_note_%u", run->notes->len + 1))))

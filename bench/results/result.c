@@ -84,7 +84,7 @@ struct result *result_new(const char *name)
 {
     struct result *result = g_new0(struct result, 1);
     fields_clear(result, result_fields);
-    result->name = g_intern_string(name);
+    result->name = intern(name);
     result->kind = kind_of(name);
     const char *variant = strstr(result->name, "/isa:");
     variant = variant ? variant : strstr(result->name, "/layout:");

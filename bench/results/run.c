@@ -28,7 +28,7 @@ static const char *question_of(const struct result *result)
     for (size_t i = 0; parts[i]; i++)
         if (i != 1 && !g_str_has_prefix(parts[i], "act:") && !g_str_has_prefix(parts[i], "layout:"))
             g_string_append_printf(question, "%s/", parts[i]);
-    return g_intern_string(question->str);
+    return intern(question->str);
 }
 
 void run_add(struct run *run, struct result *result)

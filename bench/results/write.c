@@ -115,7 +115,7 @@ void result_observe(struct result *result, const struct lb_case *self)
                                             [LB_SKIPPED] = OUTCOME_SKIPPED,
                                             [LB_UNTIMED] = OUTCOME_UNTIMED};
     result->outcome = outcomes[lb_case_outcome(self)];
-    result->reason = g_intern_string(lb_case_reason(self) ? lb_case_reason(self) : "");
+    result->reason = intern(lb_case_reason(self) ? lb_case_reason(self) : "");
     result->round_count = 0;
     for (size_t i = 0; i < lb_case_repetitions(self); i++) {
         struct round round = {.seconds = lb_case_seconds(self, i)};

@@ -154,8 +154,8 @@ static void a_wrong_runtime_gets_no_time_and_no_file(void **unused)
     (void)unused;
     const char *plugins = scratch_directory("wrong/lib/quantbench");
     assert_status(RUN("sh", "-c",
-                      "cp -r \"$1\" \"$2/../..\" && ln -s \"$3\"/lib/quantbench/* \"$2\" && "
-                      "ln -sf \"$3/tests/corrupted_runtime.so\" \"$2/llama.cpp.so\"",
+                      ("cp -r \"$1\" \"$2/../..\" && ln -s \"$3\"/lib/quantbench/* \"$2\" && "
+                       "ln -sf \"$3/tests/corrupted_runtime.so\" \"$2/llama.cpp.so\""),
                       "sh", scratch_path("copy/bin"), plugins, build_path("")),
                   0);
     const char *const faults[] = {"FAULT=product", "FAULT=unwatched"};

@@ -34,10 +34,11 @@ static void **at(void *table, const char *kind, size_t slot)
 enum { WORDS = 24, DEVICE_REGISTRY = 15, TYPE_DEVICE = 8, BACKEND_DEVICE = 16, COMPUTE = 12 };
 enum { BUFFER_TYPE = 14, BUFFER_CONTEXT, BUFFER_SIZE, BUFFER_USAGE };
 
-typedef void *function(void *object, void *a, size_t b, size_t c);
+typedef void *anything;
+typedef anything function(void *object, void *a, size_t b, size_t c);
 
 #define FORWARD(name, KIND, slot)                                 \
-    void *(name)(void *object, void *a, size_t b, size_t c)       \
+    anything name(void *object, void *a, size_t b, size_t c)      \
     {                                                             \
         return ((function *)KIND(object, slot))(object, a, b, c); \
     }

@@ -20,7 +20,7 @@ static const struct document {
 static const char *join(const char *folder, const char *name)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    return g_intern_string(path);
+    return intern(path);
 }
 
 /* False if the folder holds no result file of ours. */

@@ -45,7 +45,7 @@ static void describe_case(const struct heat *heat, const struct model_options *o
     struct result *result = heat->result;
     result->precision = heat->row->rows->precision;
     result->config = entrant->name;
-    result->file = g_intern_string(entrant->network->name);
+    result->file = intern(entrant->network->name);
     result->is_the_file = truth_of(entrant->offer.is_the_file);
     result->phase = phase_for(heat);
     result->tokens = (double)heat->tokens;

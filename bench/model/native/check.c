@@ -14,7 +14,7 @@ static void check_matrix(struct entrant *entrant, struct instance *instance,
             qb_error_set(&verdict->reason, "%s as %s: %s", matrix->tensor->name,
                          prepared->weights->type->name, verdict->reason.message);
         else if (!*heat->result->tuning)
-            heat->result->tuning = g_intern_string(product.plan.tuning);
+            heat->result->tuning = intern(product.plan.tuning);
         row_key_rounding(heat->row, &product.plan.declared);
     }
     weights_unload(&instance->slots[slot].weights);

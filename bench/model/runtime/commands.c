@@ -12,7 +12,7 @@ static const char *word_for(const char *path)
 {
     g_autofree char *word = text_shell_word(basename(path));
     shareable_learn(path);
-    return g_intern_string(word);
+    return intern(word);
 }
 
 const char *commands_program(const char *name)
@@ -21,7 +21,7 @@ const char *commands_program(const char *name)
     program_path(name, path);
     g_autofree char *found = g_find_program_in_path(name);
     g_autofree char *ours = realpath(path, NULL), *usual = found ? realpath(found, NULL) : NULL;
-    return ours && g_strcmp0(ours, usual) != 0 ? g_intern_string(path) : name;
+    return ours && g_strcmp0(ours, usual) != 0 ? intern(path) : name;
 }
 
 /* What goes before llama-server to put a backend inside it. */
@@ -60,7 +60,7 @@ const char *commands_server_flags(const struct runtime_setup *setup)
 const char *commands_cache_name(uint32_t type)
 {
     g_autofree char *name = g_ascii_strdown(qb_type_by_id(type ? type : QB_F16)->name, -1);
-    return g_intern_string(name);
+    return intern(name);
 }
 
 const char *commands_convert(const struct entrant *entrant, const char *imatrix, const char *file)

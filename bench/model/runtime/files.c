@@ -65,7 +65,7 @@ const char *converted_make(struct qb_output *output, struct entrant *entrant, bo
     qb_gguf_close(&file);
     if (is_kept && !qb_output_commit(output, &error))
         die("--keep: %s", error.message);
-    return g_intern_string(is_kept ? output->path : job.target);
+    return intern(is_kept ? output->path : job.target);
 }
 
 /* A quantizer holds a tensor in f32, beside what it reads and what it writes. */

@@ -31,9 +31,9 @@ static void describe(const struct proposal *proposal, const struct venue *venue)
     const struct choices *choices = &proposal->choices;
     const struct entrant *file = &choices->ware->entrant;
     struct result *facts = proposal->facts;
-    facts->backend = g_intern_string(proposal->worker.plugin->identity.name);
+    facts->backend = intern(proposal->worker.plugin->identity.name);
     facts->config = file->name;
-    facts->file = g_intern_string(basename(choices->ware->name));
+    facts->file = intern(basename(choices->ware->name));
     facts->is_the_file = truth_of(file->offer.is_the_file);
     facts->imatrix = truth_of(file->imatrix);
     facts->in_runtime = truth_of(true);
@@ -182,6 +182,14 @@ static bool trace_reference(struct venue *venue, struct gate_verdict *verdict)
     return qb_fail(&verdict->reason, "the reference: %s", verdict->reason.message);
 }
 
+/* Slots, threads and the micro-batch change only the order of sums. */
+static bool is_the_reference(const struct choices *choices, const struct venue *venue)
+{
+    const struct entrant *entrant = &choices->ware->entrant;
+    return entrant->offer.is_the_file && entrant->network == venue->conditions->reference &&
+           !choices->is_accelerated && !choices->plain_attention && !choices->cache_type;
+}
+
 bool proposal_rate(struct proposal *proposal, struct venue *venue)
 {
     if (!isnan(proposal->quality.cosine))
@@ -194,11 +202,12 @@ bool proposal_rate(struct proposal *proposal, struct venue *venue)
         launch.setup = (struct runtime_setup){.plain_attention = launch.setup.plain_attention};
     }
     struct trace trace = {0};
+    const bool is_itself = is_the_reference(&proposal->choices, venue);
     const bool is_rated = trace_reference(venue, &proposal->verdict) &&
-                          trace_in_runtime(&trace, &launch, &proposal->verdict);
+                          (is_itself || trace_in_runtime(&trace, &launch, &proposal->verdict));
     if (is_rated) {
-        proposal->quality =
-            quality_of(&trace, &venue->reference, &venue->conditions->texts->full.ranking);
+        proposal->quality = quality_of(is_itself ? &venue->reference : &trace, &venue->reference,
+                                       &venue->conditions->texts->full.ranking);
         describe_quality(proposal);
     }
     trace_free(&trace);

@@ -122,19 +122,19 @@ static void try_files(struct standings *standings, bool with_our_kernels)
     }
 }
 
-/* Under a strict limit, the leader's settings alone may lose too much. */
+/* Under a strict limit, the leader's settings alone may lose too much. The baseline's lose nothing.
+ */
 static void try_the_reference(struct standings *standings)
 {
-    struct choices choices = standings->leader->choices;
-    FOR_EACH_IN(struct ware *, ware, standings->venue->shelf.wares)
-        if (ware->entrant.offer.is_the_file &&
-            ware->entrant.network == standings->venue->conditions->reference)
-            choices.ware = ware;
-    choices.cache_type = 0;
-    for (int ours = choices.is_accelerated; ours >= false; ours--) {
-        choices.is_accelerated = ours;
+    struct choices ways[] = {standings->leader->choices, standings->baseline->choices};
+    for (struct choices *choices = ways; choices < ways + QB_COUNT(ways); choices++) {
+        FOR_EACH_IN(struct ware *, ware, standings->venue->shelf.wares)
+            if (ware->entrant.offer.is_the_file &&
+                ware->entrant.network == standings->venue->conditions->reference)
+                choices->ware = ware;
+        choices->cache_type = 0;
         if (deployment_defect(standings->leader->facts) == DEFECT_INACCURATE)
-            standings_challenge(standings, choices);
+            standings_challenge(standings, *choices);
     }
 }
 

@@ -27,7 +27,7 @@ struct server {
 const char *server_find(void)
 {
     g_autofree char *path = g_find_program_in_path(commands_program("llama-server"));
-    return g_intern_string(path);
+    return intern(path);
 }
 
 static bool find_free_port(struct sockaddr_in *address)

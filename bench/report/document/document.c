@@ -10,7 +10,7 @@ QB_PRINTF(1, 0) static const char *clean_format(const char *format, va_list argu
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     g_autofree char *clean = g_malloc(strlen(text) * TEXT_ESCAPE_BYTES + 1);
     text_escape(text, clean);
-    return g_intern_string(clean);
+    return intern(clean);
 }
 
 struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind kind,
