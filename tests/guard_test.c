@@ -287,7 +287,8 @@ static void a_run_that_timed_out_is_no_point_of_the_trend(void **unused)
     assert_contains(summary(), "timed out");
     assert_lacks(summary(), "is met");
     assert_status(RUN(GUARD("hung"), "--commit=c", "--max-heap-growth=5%", HOLD("8M")), 0);
-    assert_contains(summary(), "at no commit did memory rise");
+    if (HEAP_IS_PROFILED) /* a sanitizer's own RSS, which a child inherits, hides a small peak */
+        assert_contains(summary(), "at no commit did memory rise");
 }
 
 static void a_signal_ends_all_that_it_started(void **unused)
