@@ -182,12 +182,16 @@ static bool trace_reference(struct venue *venue, struct gate_verdict *verdict)
     return qb_fail(&verdict->reason, "the reference: %s", verdict->reason.message);
 }
 
+bool is_reference_file(const struct ware *ware, const struct venue *venue)
+{
+    return ware->entrant.offer.is_the_file && ware->entrant.network == venue->conditions->reference;
+}
+
 /* Slots, threads and the micro-batch change only the order of sums. */
 static bool is_the_reference(const struct choices *choices, const struct venue *venue)
 {
-    const struct entrant *entrant = &choices->ware->entrant;
-    return entrant->offer.is_the_file && entrant->network == venue->conditions->reference &&
-           !choices->is_accelerated && !choices->plain_attention && !choices->cache_type;
+    return is_reference_file(choices->ware, venue) && !choices->is_accelerated &&
+           !choices->plain_attention && !choices->cache_type;
 }
 
 bool proposal_rate(struct proposal *proposal, struct venue *venue)

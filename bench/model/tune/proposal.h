@@ -62,4 +62,6 @@ void proposal_inherit(struct proposal *proposal, const struct proposal *other);
 bool proposal_rate(struct proposal *proposal, struct venue *venue);
 bool proposal_lap(struct proposal *proposal, struct venue *venue, struct lap *lap);
 
+bool is_reference_file(const struct ware *ware, const struct venue *venue);
+
 #endif

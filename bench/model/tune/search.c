@@ -129,8 +129,7 @@ static void try_the_reference(struct standings *standings)
     struct choices ways[] = {standings->leader->choices, standings->baseline->choices};
     for (struct choices *choices = ways; choices < ways + QB_COUNT(ways); choices++) {
         FOR_EACH_IN(struct ware *, ware, standings->venue->shelf.wares)
-            if (ware->entrant.offer.is_the_file &&
-                ware->entrant.network == standings->venue->conditions->reference)
+            if (is_reference_file(ware, standings->venue))
                 choices->ware = ware;
         choices->cache_type = 0;
         if (deployment_defect(standings->leader->facts) == DEFECT_INACCURATE)

@@ -38,8 +38,8 @@ static void apply_limits(const struct standings *standings, const struct proposa
     const struct model_options *options = conditions->options;
     const struct result *baseline = standings->baseline->facts;
     const bool is_reference =
-        baseline->is_the_file.yes && !isnan(baseline->quality_cosine) &&
-        standings->baseline->choices.ware->entrant.network == conditions->reference;
+        is_reference_file(standings->baseline->choices.ware, standings->venue) &&
+        !isnan(baseline->quality_cosine);
     struct result *facts = proposal->facts;
     if (standings->venue->workload.answer)
         facts->max_kl = !isnan(options->max_kl) ? options->max_kl
