@@ -3,7 +3,7 @@
 .PHONY: fuzz
 
 FUZZ := $(BUILD)/fuzz
-FUZZ_FLAGS ?= -seed=1 -runs=6000
+FUZZ_FLAGS ?= -seed=1 -runs=20000
 FUZZ_CC := clang -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := tests/fuzz/gguf_fuzz.c loaders/dequantize.c loaders/output.c \
     $(addprefix kernels/,cpu.c error.c memory.c nbits.c tensor.c types.c) \
