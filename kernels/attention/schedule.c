@@ -151,9 +151,10 @@ static void cut_groups(struct qb_attention_schedule *s)
     s->spans = qb_divide_up(s->groups, qb_max(most_groups, 1));
     /* Direct bands stay together: their bits depend on which columns share a block. */
     s->chunks = s->is_wide ? qb_divide_up(s->bands, most_bands) : 1;
-    if (s->threads == 1)
-        return;
     const size_t tasks = s->threads * (s->is_wide ? 4 : 2), others = job->q.streams * s->pieces;
+    /* Direct bands wait for memory, so they split its rows only to even out the threads' work. */
+    if (s->threads == 1 || (!s->is_wide && others % s->threads == 0))
+        return;
     s->spans = clamp(qb_divide_up(tasks, others * s->chunks), s->spans, s->groups);
     if (s->is_wide)
         s->chunks = clamp(qb_divide_up(tasks, others * s->spans), s->chunks, s->bands);

@@ -138,10 +138,10 @@ static const uint8_t *row_of(const struct qb_heads *heads, size_t stream, size_t
            head * heads->head_stride + row * heads->row_stride;
 }
 
-/* The tokens of a head are too far apart in q and y for the CPU to follow. */
-static void prefetch_row(uintptr_t row, size_t floats)
+/* The rows of a head are too far apart for the CPU to follow. */
+static void prefetch_row(uintptr_t row, size_t bytes)
 {
-    for (size_t i = 0; i < floats * sizeof(float); i += QB_CACHE_LINE)
+    for (size_t i = 0; i < bytes; i += QB_CACHE_LINE)
         __builtin_prefetch((const void *)(row + i)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
@@ -165,7 +165,7 @@ static float stage_query(const struct task *task, struct place place, float *sta
 {
     const struct qb_attention_job *job = task->job;
     const uint8_t *row = row_of(&job->q, task->stream, place.head, place.token);
-    prefetch_row((uintptr_t)row + TOKENS_AHEAD * job->q.row_stride, job->q.width);
+    prefetch_row((uintptr_t)row + TOKENS_AHEAD * job->q.row_stride, job->q.width * sizeof(float));
     const size_t width = job->q.width, tail = width % QB_RUN, whole = width - tail;
     memcpy(staged, row, whole * sizeof(float));
     if (tail) {
@@ -300,6 +300,20 @@ static const struct qb_cells *read_group(const struct task *task, struct reader 
     return cells;
 }
 
+/* The task's heads of the window's block, for which no earlier block could ask. */
+static void fetch_block(const struct task *task, const struct reader *reader,
+                        const struct qb_window *window)
+{
+    const struct qb_cells *cells = &reader->cells;
+    const size_t first = task->groups.first / reader->groups_for_a_head,
+                 last = (task->groups.end - 1) / reader->groups_for_a_head;
+    const size_t bytes = qb_type_bytes(qb_type_by_id(cells->type), cells->width);
+    const uintptr_t origin = (uintptr_t)reader->stream + window->origin * reader->row_stride;
+    for (size_t c = 0; c < window->count; c++)
+        for (size_t head = first; head <= last; head++)
+            prefetch_row(origin + cells->offsets[c] + head * reader->head_stride, bytes);
+}
+
 /* Returns whether some query had to ignore a column of the block. */
 static bool attend_block(const struct task *task, const struct qb_window *window,
                          struct qb_band *bands, const struct qb_cells *keys,
@@ -339,6 +353,10 @@ static bool attend_piece(const struct task *task)
     for (size_t first = blocks.first * columns; first < blocks.end * columns; first += columns) {
         if (!qb_window_move(&window, first, qb_min(columns, job->depth - first)))
             continue;
+        if (first == blocks.first * columns && !task->schedule->is_wide) {
+            fetch_block(task, &keys, &window);
+            fetch_block(task, &values, &window);
+        }
         const size_t next = qb_window_next_row(&window, columns);
         for (size_t group = task->groups.first; group < task->groups.end; group++)
             was_masked |= attend_block(task, &window, band_at(task, group, 0),
@@ -370,9 +388,8 @@ static void finish_query(const struct task *task, size_t row, struct qb_partial 
         partial.y = memcpy(kept + 1, partial.y, job->v.width * sizeof(float));
         *kept = partial;
     } else {
-        prefetch_row((uintptr_t)job->y +
-                         (row + TOKENS_AHEAD * job->q.heads) * job->v.width * sizeof(float),
-                     job->v.width);
+        const size_t bytes = job->v.width * sizeof(float);
+        prefetch_row((uintptr_t)job->y + (row + TOKENS_AHEAD * job->q.heads) * bytes, bytes);
         qb_partials_merge(job, &partial, 1, row);
     }
 }
