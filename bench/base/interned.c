@@ -22,3 +22,9 @@ const char *interned(const char *format, ...)
     va_end(arguments);
     return intern(text);
 }
+
+const char *interned_path(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return intern(path);
+}

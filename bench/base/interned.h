@@ -7,5 +7,7 @@
 /* A copy that lasts until the program ends, or NULL for NULL. Equal texts are the same pointer. */
 const char *intern(const char *text);
 G_GNUC_PRINTF(1, 2) const char *interned(const char *format, ...);
+/* The path of a file in a folder. */
+const char *interned_path(const char *folder, const char *name);
 
 #endif

@@ -1,14 +1,15 @@
 #include "bench/base/outputs.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "bench/base/each.h"
 #include "bench/base/fail.h"
+#include "bench/base/interned.h"
 #include "bench/base/shareable.h"
 
 /* ---- Recognizing our own files ---- */
@@ -64,8 +65,7 @@ static bool has_plot_mark(const char *name, const char *text, size_t size)
 static bool is_unmarked_plot(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *page = g_build_filename(folder, "report.html", NULL);
-    return access(page, F_OK) == 0 &&
+    return access(interned_path(folder, "report.html"), F_OK) == 0 &&
            g_regex_match_simple("^(\\d+-)?(int8-vs-f16|speed-vs-accuracy|throughput-by-type|"
                                 "roofline|heap-ratio|heap-over-time|heap-over-commits)\\.svg$",
                                 basename(path), G_REGEX_RAW, 0);
@@ -100,16 +100,15 @@ void output_adopt(const char *path, enum output_kind kind)
     setxattr(path, STAMP_ATTRIBUTE, stamp, strlen(stamp), 0);
 }
 
-char **output_plots_in(const char *folder)
+GPtrArray *output_plots_in(const char *folder)
 {
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    GPtrArray *paths = g_ptr_array_new();
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (g_str_has_suffix(name, ".svg") && output_is_ours(path, OUTPUT_PLOT))
-            g_strv_builder_add(names, name);
-    }
-    return g_strv_builder_end(names);
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_str_has_suffix(name, ".svg") &&
+            output_is_ours(interned_path(folder, name), OUTPUT_PLOT))
+            g_ptr_array_add(paths, (void *)interned_path(folder, name));
+    return paths;
 }
 
 /* ---- Claims ---- */
@@ -118,7 +117,7 @@ enum { INPUT = -1 };
 
 struct claim {
     int use; /* INPUT, or an output's kind */
-    char path[];
+    const char *path;
 };
 
 /* The same for every name of one file, even if that is yet to be written. To free. */
@@ -139,10 +138,9 @@ static void claim(const char *path, int use)
     if (!claims)
         claims = g_ptr_array_new();
     g_autofree char *identity = identity_of(path);
-    for (size_t i = 0; identity && i < claims->len; i++) {
-        const struct claim *other = claims->pdata[i];
+    FOR_EACH_IN(const struct claim *, other, claims) {
         g_autofree char *theirs = other->use == use ? NULL : identity_of(other->path);
-        if (g_strcmp0(identity, theirs) != 0)
+        if (!identity || g_strcmp0(identity, theirs) != 0)
             continue;
         if (use != INPUT && other->use != INPUT)
             die("%s cannot be both the %s and the %s", path, kinds[other->use].noun,
@@ -150,10 +148,7 @@ static void claim(const char *path, int use)
         die("%s: the output is the same file as the input %s", use == INPUT ? other->path : path,
             use == INPUT ? path : other->path);
     }
-    struct claim *added = allocate(1, sizeof *added + strlen(path) + 1);
-    added->use = use;
-    memcpy(added->path, path, strlen(path));
-    g_ptr_array_add(claims, added);
+    g_ptr_array_add(claims, g_memdup2(&(struct claim){use, intern(path)}, sizeof(struct claim)));
     shareable_learn(path);
 }
 
@@ -231,52 +226,44 @@ void output_make_folder(const char *folder)
 
 struct member {
     struct qb_output output;
+    const char *path;
     enum output_kind kind;
 };
 
 struct output_set {
-    char *folder;
-    GHashTable *members; /* by name */
+    const char *folder;
+    GPtrArray *members;
 };
 
 struct output_set *output_set_new(const char *folder)
 {
     output_make_folder(folder);
     struct output_set *set = allocate(1, sizeof *set);
-    set->folder = g_strdup(folder);
-    set->members = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    *set = (struct output_set){intern(folder), g_ptr_array_new_with_free_func(free)};
     return set;
 }
 
 FILE *output_set_add(struct output_set *set, const char *name, enum output_kind kind)
 {
     struct member *member = allocate(1, sizeof *member);
-    g_autofree char *path = g_build_filename(set->folder, name, NULL);
-    member->kind = kind;
-    output_open(&member->output, path, kind);
-    g_hash_table_insert(set->members, g_strdup(name), member);
+    *member = (struct member){.path = interned_path(set->folder, name), .kind = kind};
+    output_open(&member->output, member->path, kind);
+    g_ptr_array_add(set->members, member);
     return member->output.stream;
 }
 
 void output_set_commit(struct output_set *set)
 {
-    g_auto(GStrv) earlier = output_plots_in(set->folder);
-    g_autoptr(GList) members = g_hash_table_get_values(set->members);
-    for (const GList *link = members; link; link = link->next) {
-        const struct member *member = link->data;
+    g_autoptr(GPtrArray) stale = output_plots_in(set->folder);
+    FOR_EACH_IN(const struct member *, member, set->members)
         if (fflush(member->output.stream) != 0)
             die("%s: cannot write: %s", member->output.path, strerror(errno));
-    }
-    for (const GList *link = members; link; link = link->next) {
-        struct member *member = link->data;
+    FOR_EACH_IN(struct member *, member, set->members) {
         output_commit(&member->output, member->kind);
+        g_ptr_array_remove(stale, (void *)member->path);
     }
-    for (char **name = earlier; *name; name++) {
-        g_autofree char *path = g_build_filename(set->folder, *name, NULL);
-        if (!g_hash_table_contains(set->members, *name))
-            unlink(path);
-    }
-    g_hash_table_unref(set->members);
-    g_free(set->folder);
+    FOR_EACH_IN(const char *, path, stale)
+        unlink(path);
+    g_ptr_array_unref(set->members);
     free(set);
 }

@@ -4,6 +4,8 @@
 #ifndef QB_BENCH_BASE_OUTPUTS_H
 #define QB_BENCH_BASE_OUTPUTS_H
 
+#include <glib.h>
+
 #include "loaders/output.h"
 
 /* outputs.c has how each is recognized. */
@@ -42,8 +44,8 @@ struct output_set *output_set_new(const char *folder);
 FILE *output_set_add(struct output_set *set, const char *name, enum output_kind kind);
 void output_set_commit(struct output_set *set);
 
-/* The names of our plots in a folder, to g_strfreev(). */
-char **output_plots_in(const char *folder);
+/* The interned paths of our plots in a folder. */
+GPtrArray *output_plots_in(const char *folder);
 
 /* Creates a folder and its parents, and checks that it can be written to. */
 void output_make_folder(const char *folder);

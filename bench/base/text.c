@@ -45,6 +45,11 @@ size_t text_line(const char *text, size_t columns, bool may_cut)
     return may_cut ? most : strcspn(text, " ");
 }
 
+const char *text_count(double count, const char *noun)
+{
+    return interned("%g %s%s", count, noun, text_plural(count));
+}
+
 const char *text_size(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
@@ -52,6 +57,13 @@ const char *text_size(double bytes)
     for (; bytes >= 1024 && unit + 1 < QB_COUNT(units); unit++)
         bytes /= 1024;
     return interned("%.*f %s", unit ? 1 : 0, bytes, units[unit]);
+}
+
+const char *text_escaped(const char *text)
+{
+    g_autofree char *escaped = g_malloc(strlen(text) * TEXT_ESCAPE_BYTES + 1);
+    text_escape(text, escaped);
+    return intern(escaped);
 }
 
 char *text_shell_word(const char *word)

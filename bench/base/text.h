@@ -21,8 +21,10 @@ static inline const char *text_plural(double count)
     return count == 1 ? "" : "s";
 }
 
-/* "1.5 MiB". It lasts until the program ends. */
+/* These last until the program ends: "2 threads", "1.5 MiB", and what text_escape() makes. */
+const char *text_count(double count, const char *noun);
 const char *text_size(double bytes);
+const char *text_escaped(const char *text);
 
 /* A word for a POSIX shell, quoted only if need be. To free. */
 char *text_shell_word(const char *word);

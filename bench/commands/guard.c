@@ -72,8 +72,7 @@ static struct request read_request(int argc, char **argv)
 
 static const char *output_path(const char *name)
 {
-    g_autofree char *path = g_build_filename(flag_text("--output"), name, NULL);
-    return intern(path);
+    return interned_path(flag_text("--output"), name);
 }
 
 /* So that nothing is measured in vain. */

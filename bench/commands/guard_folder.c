@@ -44,9 +44,8 @@ static bool remember(struct guard_folder *folder, const char *text)
 
 static void set_aside(struct guard_folder *folder, const char *name, const char *cause)
 {
-    g_autofree char *from = g_build_filename(folder->path, name, NULL);
-    g_autofree char *to = g_strconcat(from, ".damaged", NULL);
-    if (rename(from, to) != 0)
+    const char *from = interned_path(folder->path, name);
+    if (rename(from, interned("%s.damaged", from)) != 0)
         die("cannot set %s aside: %s", from, strerror(errno));
     g_ptr_array_add(folder->warnings,
                     (void *)interned("A file of the history was set aside as %s.damaged, and its "
@@ -57,7 +56,7 @@ static void set_aside(struct guard_folder *folder, const char *name, const char 
 static void read_entry(struct guard_folder *folder, const char *name)
 {
     struct qb_error error;
-    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    const char *path = interned_path(folder->path, name);
     g_autofree char *text = NULL;
     struct run *run = run_from_file(path, &error);
     if (!run) {
@@ -107,9 +106,8 @@ static void store(struct guard_folder *folder, struct run *run, const char *text
     run->name = interned("%06" G_GUINT64_FORMAT "-%.*s.json", ++folder->last_number,
                          length ? (int)MIN(length, COMMIT_CHARACTERS) : COMMIT_CHARACTERS,
                          length ? commit : "unknown");
-    g_autofree char *path = g_build_filename(folder->path, run->name, NULL);
     struct qb_output output;
-    output_open(&output, path, OUTPUT_RESULTS);
+    output_open(&output, interned_path(folder->path, run->name), OUTPUT_RESULTS);
     fputs(text, output.stream);
     output_commit(&output, OUTPUT_RESULTS);
     g_ptr_array_add(folder->runs, run);
@@ -150,8 +148,7 @@ void guard_folder_add(struct guard_folder *folder, struct run *run, const char *
     store(folder, run, text);
     while (folder->runs->len > MOST_RUNS) {
         const struct run *oldest = folder->runs->pdata[0];
-        g_autofree char *path = g_build_filename(folder->path, oldest->name, NULL);
-        unlink(path);
+        unlink(interned_path(folder->path, oldest->name));
         g_ptr_array_remove_index(folder->runs, 0);
     }
 }

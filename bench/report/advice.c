@@ -79,7 +79,7 @@ static void add_speeds(struct qb_document *document, enum qb_block_kind kind,
         is_as_stored(service->largest) ? " as it is" : "", list_in_words(speeds),
         choice->in_runtime         ? ""
         : threads != batch_threads ? interned(", on %g and %g threads", threads, batch_threads)
-                                   : interned(", on %g thread%s", threads, text_plural(threads)),
+                                   : interned(", on %s", text_count(threads, "thread")),
         service->largest->matrix_time_only.yes ? ", counting only the matrix products" : "");
 }
 

@@ -44,7 +44,7 @@ static const char *ram_in_words(const struct result *result)
 
 static const char *workload_in_words(const struct result *result)
 {
-    const char *clients = interned("%g client%s", result->slots, text_plural(result->slots));
+    const char *clients = text_count(result->slots, "client");
     return result->answer_tokens > 0
                ? interned("%s, with prompts of %g tokens and answers of %g", clients,
                           result->tokens, result->answer_tokens)

@@ -214,16 +214,13 @@ static void write_files(struct page *page)
 static void print_answers(const struct page *page, const char *folder)
 {
     struct qb_document screen = {0};
-    g_autofree char *path = g_build_filename(folder, REPORT_PAGE, NULL);
     add_title(&screen, page);
     add_shown_answers(&screen, page);
     qb_add_block(&screen, QB_HEADING, "%s", "");
     if (!page->can_draw)
         qb_add_block(&screen, QB_WARNING, "%s", NO_GNUPLOT);
     qb_print_document(stdout, &screen);
-    g_autofree char *shown = g_malloc(strlen(path) * TEXT_ESCAPE_BYTES + 1);
-    text_escape(path, shown);
-    printf("Report: %s\n", shown);
+    printf("Report: %s\n", text_escaped(interned_path(folder, REPORT_PAGE)));
     fflush(stdout);
 }
 

@@ -3,12 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "bench/base/text.h"
+#include "bench/results/groups.h"
 
-static void name_case(GString *text, const struct judgement *judgement, const struct result *result)
+static const char *name_of(const struct judgement *judgement, const struct result *result)
 {
-    g_string_append_printf(text, "%s on %g thread%s", name_of_entry(judgement, result),
-                           result->compute_threads, text_plural(result->compute_threads));
+    return interned("%s on %s", name_of_entry(judgement, result), value_along(BY_THREADS, result));
 }
 
 static void describe_lead(GString *text, const struct judgement *judgement, const struct race *race)
@@ -27,8 +26,7 @@ static void describe_ties(GString *text, const struct judgement *judgement, cons
     FOR_EACH_IN(const struct result *, result, race->field) {
         if (result == race->winner || !race_ties(race, result))
             continue;
-        g_string_append(text, before);
-        name_case(text, judgement, result);
+        g_string_append_printf(text, "%s%s", before, name_of(judgement, result));
         before = " and ";
     }
 }
@@ -64,8 +62,7 @@ const char *answer_describe(const struct judgement *judgement, const struct choi
 {
     const struct race *race = &choice->races[phase];
     const struct result *winner = race->winner;
-    g_autoptr(GString) text = g_string_new(NULL);
-    name_case(text, judgement, winner);
+    g_autoptr(GString) text = g_string_new(name_of(judgement, winner));
     g_string_append_printf(text, ", %.1f tokens/s, %.0f MiB", token_rate(winner).median,
                            ceil(winner->weight_bytes / 0x1p20));
     if (winner->matrix_time_only.yes)

@@ -11,20 +11,14 @@ const char *const run_programs[] = {[RUN_GEMM] = "gemm",
                                     [RUN_MODEL] = "model",
                                     [RUN_TUNE] = "tune"};
 
-static const char *joined(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    return intern(path);
-}
-
 const char *folder_of_model(const char *folder, size_t index)
 {
-    return index ? joined(folder, interned("model-%zu", index + 1)) : folder;
+    return index ? interned_path(folder, interned("model-%zu", index + 1)) : folder;
 }
 
 const char *folder_result_file(const char *folder, enum run_program program)
 {
-    return joined(folder, interned("%s.json", run_programs[program]));
+    return interned_path(folder, interned("%s.json", run_programs[program]));
 }
 
 static bool is_folder(const char *path)

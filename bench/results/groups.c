@@ -15,8 +15,8 @@ static const char *name_attention(enum axis axis, const struct result *result)
 {
     if (axis == BY_SHAPE)
         return interned("%g/%g heads of %g", result->heads, result->kv_heads, result->head_size);
-    return interned("%g token%s at depth %.0f, %s%s", result->tokens, text_plural(result->tokens),
-                    result->depth, result->cache, axis == BY_SCORE ? result->variant : "");
+    return interned("%s at depth %.0f, %s%s", text_count(result->tokens, "token"), result->depth,
+                    result->cache, axis == BY_SCORE ? result->variant : "");
 }
 
 const char *value_along(enum axis axis, const struct result *result)
@@ -37,13 +37,12 @@ const char *value_along(enum axis axis, const struct result *result)
     case BY_REASON:
         return result->reason;
     case BY_WORKLOAD:
-        return interned("%g token%s%s%s%s", result->M, text_plural(result->M),
-                        *result->cache ? ", " : "", result->cache, *result->cache ? " cache" : "");
+        return interned("%s%s", text_count(result->M, "token"),
+                        *result->cache ? interned(", %s cache", result->cache) : "");
     case BY_SHAPE:
         return interned("%.0f x %.0f", result->N, result->K);
     case BY_THREADS:
-        return interned("%g thread%s", result->compute_threads,
-                        text_plural(result->compute_threads));
+        return text_count(result->compute_threads, "thread");
     default:
         return name_policy(result);
     }

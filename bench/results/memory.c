@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "bench/base/text.h"
 #include "bench/results/groups.h"
 
 const struct gauge_names gauge_names[GAUGES] = {
@@ -59,9 +58,9 @@ GPtrArray *worst_loads(const struct run *run)
 
 const char *load_in_full(const struct result *load)
 {
-    const double threads = load->compute_threads;
     return interned("%s%s%s%s", value_along(BY_POLICY, load),
-                    threads > 0 ? interned(" on %.0f thread%s", threads, text_plural(threads)) : "",
+                    load->compute_threads > 0 ? interned(" on %s", value_along(BY_THREADS, load))
+                                              : "",
                     g_str_equal(load->page_cache, "cold") ? " from a cold cache" : "",
                     g_str_equal(load->target, "device") ? " for a device" : "");
 }

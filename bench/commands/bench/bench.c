@@ -14,17 +14,15 @@
 #include "bench/libbench/progress.h"
 #include "bench/report/report.h"
 
-/* On one line, to free. */
-static char *describe_command(int argc, char **argv)
+/* On one line. */
+static const char *describe_command(int argc, char **argv)
 {
     g_autoptr(GString) command = g_string_new("quantbench");
     for (int i = 0; i < argc; i++) {
         g_autofree char *word = text_shell_word(argv[i]);
         g_string_append_printf(command, " %s", word);
     }
-    char *line = allocate(TEXT_ESCAPE_BYTES * command->len + 1, 1);
-    text_escape(command->str, line);
-    return line;
+    return text_escaped(command->str);
 }
 
 /* So that a mistake in the last program's flags does not come out after minutes. */
@@ -107,7 +105,7 @@ static int run_steps(struct bench_plan *plan, struct console *console, const cha
 int command_bench(int argc, char **argv)
 {
     static struct bench_plan plan;
-    g_autofree char *command = describe_command(argc, argv);
+    const char *command = describe_command(argc, argv);
     flags_parse("bench", argc, argv);
     if (flag_given("--quick") && flag_given("--full"))
         die("give --quick or --full, not both");

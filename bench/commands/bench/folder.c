@@ -17,12 +17,6 @@ static const struct document {
 } documents[] = {
     {REPORT_PAGE, OUTPUT_PAGE}, {REPORT_SUMMARY, OUTPUT_SUMMARY}, {RUN_LOG, OUTPUT_LOG}};
 
-static const char *join(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    return intern(path);
-}
-
 /* False if the folder holds no result file of ours. */
 static bool find_run_date(const char *folder, time_t *date)
 {
@@ -42,7 +36,7 @@ static const char *make_dated_folder(const char *parent, const char *prefix, tim
 {
     g_autoptr(GDateTime) local = g_date_time_new_from_unix_local(moment);
     g_autofree char *date = g_date_time_format(local, "%Y-%m-%d_%H-%M-%S");
-    const char *first = join(parent, interned("%s%s", prefix, date)), *path = first;
+    const char *first = interned_path(parent, interned("%s%s", prefix, date)), *path = first;
     for (int attempt = 2; mkdir(path, 0777) != 0; path = interned("%s_%d", first, attempt++))
         if (errno != EEXIST)
             return NULL;
@@ -53,7 +47,7 @@ const char *run_begin(const char *folder, size_t models)
 {
     output_make_folder(folder);
     for (size_t i = 0; i < QB_COUNT(documents); i++)
-        output_claim(NULL, join(folder, documents[i].name), documents[i].kind);
+        output_claim(NULL, interned_path(folder, documents[i].name), documents[i].kind);
     for (size_t model = 0; model < models; model++) {
         const char *inner = folder_of_model(folder, model);
         for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++)
@@ -77,11 +71,11 @@ static void move_if_ours(const char *from, const char *to, enum output_kind kind
 
 static void move_run(const char *from, const char *to)
 {
-    g_auto(GStrv) plots = output_plots_in(from);
-    for (char **plot = plots; *plot; plot++)
-        move_if_ours(join(from, *plot), join(to, *plot), OUTPUT_PLOT);
+    g_autoptr(GPtrArray) plots = output_plots_in(from);
+    FOR_EACH_IN(const char *, plot, plots)
+        move_if_ours(plot, interned_path(to, basename(plot)), OUTPUT_PLOT);
     for (const struct document *file = documents; file < documents + QB_COUNT(documents); file++)
-        move_if_ours(join(from, file->name), join(to, file->name), file->kind);
+        move_if_ours(interned_path(from, file->name), interned_path(to, file->name), file->kind);
     time_t date;
     for (size_t model = 0; find_run_date(folder_of_model(from, model), &date); model++) {
         const char *source = folder_of_model(from, model), *target = folder_of_model(to, model);
@@ -128,7 +122,7 @@ void run_abandon(const char *gathered)
 {
     time_t date;
     if (!find_run_date(gathered, &date))
-        unlink(join(gathered, RUN_LOG));
+        unlink(interned_path(gathered, RUN_LOG));
     if (rmdir(gathered) != 0)
         tell("the run did not finish; what it measured is in %s", gathered);
 }

@@ -2,15 +2,13 @@
 
 #include <string.h>
 
-#include "bench/base/escape.h"
 #include "bench/base/interned.h"
+#include "bench/base/text.h"
 
 QB_PRINTF(1, 0) static const char *clean_format(const char *format, va_list arguments)
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
-    g_autofree char *clean = g_malloc(strlen(text) * TEXT_ESCAPE_BYTES + 1);
-    text_escape(text, clean);
-    return intern(clean);
+    return text_escaped(text);
 }
 
 struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind kind,
