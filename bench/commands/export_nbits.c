@@ -21,21 +21,19 @@ struct line {
 static void add_line(struct qb_block *table, const struct line *line)
 {
     const struct qb_nbits_format format = line->sample.format;
-    qb_add_cell(table, "%s", line->type->name);
-    qb_add_cell(table, "%zu", line->tensors);
+    qb_add_cells(table, "%s|%zu", line->type->name, line->tensors);
     if (!line->sample.repacked)
-        qb_add_cell(table, "%s", qb_type_is_packed(line->type) ? "F32: not 2-D" : "unchanged");
+        qb_add_cells(table, "%s", qb_type_is_packed(line->type) ? "F32: not 2-D" : "unchanged");
     else if (format.fidelity == QB_NBITS_AFFINE)
-        qb_add_cell(table, "%u bits, block %u, f32 zero points", format.bits, format.block_size);
+        qb_add_cells(table, "%u bits, block %u, f32 zero points", format.bits, format.block_size);
     else
-        qb_add_cell(table, "%u bits, block %u, zero point %u", format.bits, format.block_size,
-                    format.zero_point);
-    qb_add_cell(table, "%.2f", line->bytes_before / 1e6);
-    qb_add_cell(table, "%.2f", line->bytes_after / 1e6);
+        qb_add_cells(table, "%u bits, block %u, zero point %u", format.bits, format.block_size,
+                     format.zero_point);
+    qb_add_cells(table, "%.2f|%.2f", line->bytes_before / 1e6, line->bytes_after / 1e6);
     if (format.fidelity == QB_NBITS_LOSSLESS)
-        qb_add_cell(table, "lossless");
+        qb_add_cells(table, "lossless");
     else
-        qb_add_cell(table, "%.1e", line->relative_error);
+        qb_add_cells(table, "%.1e", line->relative_error);
 }
 
 static void print_summary(const struct qb_gguf *model, const struct qb_exported *tensors)

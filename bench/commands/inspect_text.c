@@ -43,40 +43,33 @@ static void add_entry(struct qb_block *table, const struct qb_gguf *model,
         append_value(value, &item);
         free(item.text);
     }
-    qb_add_cell(table, "%s", entry->key);
-    qb_add_cell(table, "%s", qb_gguf_kind_names[entry->kind]);
-    qb_add_cell(table, "%s%s", value->str, shown < items ? ", ...]" : items ? "]" : "");
+    qb_add_cells(table, "%s|%s|%s%s", entry->key, qb_gguf_kind_names[entry->kind], value->str,
+                 shown < items ? ", ...]"
+                 : items       ? "]"
+                               : "");
 }
 
 static void add_tensor(struct qb_block *table, const struct qb_gguf_tensor *stored,
                        const struct tensor_part *part)
 {
     const struct qb_tensor *tensor = &stored->tensor;
-    qb_add_cell(table, "%s", stored->name);
-    if (qb_gguf_is_known(stored)) {
-        qb_add_cell(table, "%s", tensor->type->name);
-        qb_add_cell(table, "%zu", tensor->bytes);
-    } else {
-        qb_add_cell(table, "type %" PRIu32, stored->stored_type);
-        qb_add_cell(table, "unknown");
-    }
+    if (qb_gguf_is_known(stored))
+        qb_add_cells(table, "%s|%s|%zu", stored->name, tensor->type->name, tensor->bytes);
+    else
+        qb_add_cells(table, "%s|type %" PRIu32 "|unknown", stored->name, stored->stored_type);
     g_autoptr(GString) extents = g_string_new("");
     for (size_t i = 0; i < tensor->rank; i++)
         g_string_append_printf(extents, "%s%zu", i ? ", " : "", tensor->extents[i]);
-    qb_add_cell(table, "[%s]", extents->str);
-    qb_add_cell(table, "%s", tensor_role_names[part->role]);
-    qb_add_cell(table, "%.3g", part->use);
+    qb_add_cells(table, "[%s]|%s|%.3g", extents->str, tensor_role_names[part->role], part->use);
 }
 
 static void add_total(struct qb_block *table, const char *name, struct inspect_total total,
                       uint64_t all_bytes)
 {
-    qb_add_cell(table, "%s", name);
-    qb_add_cell(table, "%zu", total.tensors);
-    qb_add_cell(table, "%" PRIu64, total.elements);
-    qb_add_cell(table, "%" PRIu64, total.bytes);
-    qb_add_cell(table, "%.2f", 8.0 * (double)total.bytes / (double)qb_max(total.elements, 1));
-    qb_add_cell(table, "%.1f%%", 100.0 * (double)total.bytes / (double)qb_max(all_bytes, 1));
+    qb_add_cells(table, "%s|%zu|%" PRIu64 "|%" PRIu64, name, total.tensors, total.elements,
+                 total.bytes);
+    qb_add_cells(table, "%.2f", 8.0 * (double)total.bytes / (double)qb_max(total.elements, 1));
+    qb_add_cells(table, "%.1f%%", 100.0 * (double)total.bytes / (double)qb_max(all_bytes, 1));
 }
 
 static void add_totals(struct qb_document *document, const struct qb_gguf *model)

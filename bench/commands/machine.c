@@ -34,15 +34,12 @@ static void add_limits(struct qb_block *table, struct qb_roofline *roofline,
             fmax(best.read_bytes, limits.read_bytes), fmax(best.f32_flops, limits.f32_flops),
             fmax(best.int8_flops, limits.int8_flops), fmax(best.bf16_flops, limits.bf16_flops)};
     }
-    qb_add_cell(table, "%s", tier->name);
-    qb_add_cell(table, "%zu", threads);
-    qb_add_cell(table, "%.1f", best.read_bytes / 1e9);
-    qb_add_cell(table, "%.1f", best.f32_flops / 1e9);
-    qb_add_cell(table, "%.1f", best.int8_flops / 1e9);
+    qb_add_cells(table, "%s|%zu|%.1f|%.1f|%.1f", tier->name, threads, best.read_bytes / 1e9,
+                 best.f32_flops / 1e9, best.int8_flops / 1e9);
     if (probes.bf16_peak)
-        qb_add_cell(table, "%.1f", best.bf16_flops / 1e9);
+        qb_add_cells(table, "%.1f", best.bf16_flops / 1e9);
     else
-        qb_add_cell(table, "-");
+        qb_add_cells(table, "-");
 }
 
 int command_machine(int argc, char **argv)

@@ -132,12 +132,12 @@ static void add_side_by_side(struct qb_document *document, const char *caption,
     FOR_EACH_IN(const char *, column, columns)
         qb_add_column(table, QB_LEFT, column);
     for (size_t row = 0; row < rows->len; row++) {
-        qb_add_cell(table, "%s", (const char *)rows->pdata[row]);
+        qb_add_cells(table, "%s", (const char *)rows->pdata[row]);
         for (size_t column = 0; column < columns->len; column++) {
             const char *heading = headings->pdata[runs_are_rows ? column : row];
             const char *value = g_hash_table_lookup(
                 values, interned("%zu %s", runs_are_rows ? row : column, heading));
-            qb_add_cell(table, "%s", value ? value : "n/a");
+            qb_add_cells(table, "%s", value ? value : "n/a");
         }
     }
 }

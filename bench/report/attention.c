@@ -59,8 +59,7 @@ void report_attention_table(struct qb_document *document, const struct run *run)
     qb_add_columns(table, "backend|work|" DUEL_COLUMNS);
     FOR_EACH_IN(const struct duel *, duel, duels) {
         FOR_EACH_IN(const struct duel_step *, step, duel->steps) {
-            qb_add_cell(table, "%s", duel->work->backend);
-            qb_add_cell(table, "%s", work_of(duel));
+            qb_add_cells(table, "%s|%s", duel->work->backend, work_of(duel));
             add_duel_cells(table, step);
         }
     }

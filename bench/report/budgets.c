@@ -112,12 +112,11 @@ static void add_row(struct qb_block *table, const struct result *load, enum budg
     const struct budget budget = budget_of(load, kind);
     const bool has_figure = budget.state != BUDGET_NOT_MEASURED;
     const bool has_limit = !isnan(budget.limit_bytes);
-    qb_add_cell(table, "%s", load_in_full(load));
-    qb_add_cell(table, "%s", budget.measure);
-    qb_add_cell(table, "%s", has_figure ? size_beside(budget.bytes, budget.limit_bytes) : "");
-    qb_add_cell(table, "%s", has_limit ? size_beside(budget.limit_bytes, budget.bytes) : "");
-    qb_add_cell(table, "%s", states[budget.state]);
-    qb_add_cell(table, "%s", kind == BUDGET_TRANSIENT ? "" : origin_of_limit(load, kind));
+    qb_add_cells(table, "%s|%s", load_in_full(load), budget.measure);
+    qb_add_cells(table, "%s|%s", has_figure ? size_beside(budget.bytes, budget.limit_bytes) : "",
+                 has_limit ? size_beside(budget.limit_bytes, budget.bytes) : "");
+    qb_add_cells(table, "%s|%s", states[budget.state],
+                 kind == BUDGET_TRANSIENT ? "" : origin_of_limit(load, kind));
     if (budget.state != BUDGET_MET)
         qb_mark_row(table);
 }

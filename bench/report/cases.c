@@ -3,79 +3,50 @@
 
 #include "bench/report/sections.h"
 
-static void add_number(struct qb_block *table, double value, int decimals)
+static const char *number(double value, int decimals)
 {
-    qb_add_cell(table, "%s", isfinite(value) ? interned("%.*f", decimals, value) : "");
+    return isfinite(value) ? interned("%.*f", decimals, value) : "";
 }
 
-static void add_pass(struct qb_block *table, const struct result *result)
+static void add_figures(struct qb_block *table, const struct result *result)
 {
-    add_number(table, result->median.tokens_per_second, 1);
-    add_number(table, result->quality_cosine, 5);
-    add_number(table, result->top1_agreement, 3);
-    add_number(table, result->kl_divergence, 5);
-    add_number(table, result->peak_rss_bytes / 0x1p20, 0);
-    qb_add_cell(table, "%s", result->rounding);
-}
-
-static void add_rates(struct qb_block *table, const struct result *result)
-{
-    add_number(table, 1e-9 * result->median.flops_per_second, 1);
-    add_number(table, 1e-9 * result->median.bytes_per_second, 1);
-    add_number(table, 100 * result->median.roofline_fraction, 0);
-}
-
-static void add_attention(struct qb_block *table, const struct result *result)
-{
-    add_rates(table, result);
-    qb_add_cell(table, "%s", result->kernel);
-    qb_add_cell(table, "%s", result->rounding);
-}
-
-static void add_product(struct qb_block *table, const struct result *result)
-{
-    add_rates(table, result);
-    add_number(table, result->cosine, 5);
-    add_number(table, result->magnitude, 3);
-    qb_add_cell(table, "%s", result->kernel);
-    qb_add_cell(table, "%s", result->weight_rounding);
-    qb_add_cell(table, "%s", result->rounding);
-}
-
-static void add_load(struct qb_block *table, const struct result *result)
-{
-    add_number(table, result->peak_ratio, 3);
-    add_number(table, result->allocated_ratio, 3);
-    add_number(table, result->peak_rss_ratio, 3);
-    add_number(table, result->transient_bytes / 0x1p10, 0);
-}
-
-static void add_rate(struct qb_block *table, const struct result *result)
-{
-    add_number(table, result->median.tokens_per_second, 1);
-}
-
-static void add_other(struct qb_block *table, const struct result *result)
-{
-    add_number(table, 1e-9 * result->median.bytes_per_second, 1);
+    const struct round *median = &result->median;
+    const char *tokens = number(median->tokens_per_second, 1);
+    const char *gigaflops = number(1e-9 * median->flops_per_second, 1);
+    const char *gigabytes = number(1e-9 * median->bytes_per_second, 1);
+    const char *roofline = number(100 * median->roofline_fraction, 0);
+    if (result->kind == RESULT_MODEL)
+        qb_add_cells(table, "%s|%s|%s|%s|%s|%s", tokens, number(result->quality_cosine, 5),
+                     number(result->top1_agreement, 3), number(result->kl_divergence, 5),
+                     number(in_mib(result->peak_rss_bytes), 0), result->rounding);
+    else if (result->kind == RESULT_GEMM)
+        qb_add_cells(table, "%s|%s|%s|%s|%s|%s|%s|%s", gigaflops, gigabytes, roofline,
+                     number(result->cosine, 5), number(result->magnitude, 3), result->kernel,
+                     result->weight_rounding, result->rounding);
+    else if (result->kind == RESULT_ATTENTION)
+        qb_add_cells(table, "%s|%s|%s|%s|%s", gigaflops, gigabytes, roofline, result->kernel,
+                     result->rounding);
+    else if (result->kind == RESULT_LOAD)
+        qb_add_cells(table, "%s|%s|%s|%s", number(result->peak_ratio, 3),
+                     number(result->allocated_ratio, 3), number(result->peak_rss_ratio, 3),
+                     number(result->transient_bytes / 0x1p10, 0));
+    else
+        qb_add_cells(table, "%s", result->kind == RESULT_OTHER ? gigabytes : tokens);
 }
 
 static const struct family {
     enum result_kind kind;
-    const char *caption, *columns;
-    void (*add_cells)(struct qb_block *table, const struct result *result);
+    const char *caption, *columns; /* those of add_figures() */
 } families[] = {
     {RESULT_MODEL, "The whole model",
-     ">tokens/s|>cosine|>top-1 agreement|>KL divergence|>peak RSS MiB|declared rounding", add_pass},
-    {RESULT_TUNE, "A request to each server", ">one client's tokens/s", add_rate},
-    {RESULT_DEPTH, "The finalists by depth", ">tokens/s", add_rate},
+     ">tokens/s|>cosine|>top-1 agreement|>KL divergence|>peak RSS MiB|declared rounding"},
+    {RESULT_TUNE, "A request to each server", ">one client's tokens/s"},
+    {RESULT_DEPTH, "The finalists by depth", ">tokens/s"},
     {RESULT_GEMM, "Matrix products",
-     ">GFLOP/s|>GB/s|>% of roofline|>cosine|>magnitude|kernel|weight rounding|declared rounding",
-     add_product},
-    {RESULT_ATTENTION, "Attention", ">GFLOP/s|>GB/s|>% of roofline|kernel|declared rounding",
-     add_attention},
-    {RESULT_LOAD, "Loads", ">peak heap|>allocated|>peak RSS|>transient KiB", add_load},
-    {RESULT_OTHER, "Other cases", ">GB/s", add_other},
+     ">GFLOP/s|>GB/s|>% of roofline|>cosine|>magnitude|kernel|weight rounding|declared rounding"},
+    {RESULT_ATTENTION, "Attention", ">GFLOP/s|>GB/s|>% of roofline|kernel|declared rounding"},
+    {RESULT_LOAD, "Loads", ">peak heap|>allocated|>peak RSS|>transient KiB"},
+    {RESULT_OTHER, "Other cases", ">GB/s"},
 };
 
 static void add_family(struct qb_document *document, const struct run *run,
@@ -90,11 +61,11 @@ static void add_family(struct qb_document *document, const struct run *run,
         const struct spread time = seconds_of(result);
         const char *defect =
             result->kind == RESULT_MODEL ? defect_in_words(defect_of(run->results, result)) : NULL;
-        qb_add_cell(table, "%s%s%s", result->name, mark_if_disturbed(result->disturbed.yes),
-                    defect ? interned(" (%s)", defect) : "");
-        qb_add_cell(table, "%.4g", 1e3 * time.median);
-        qb_add_cell(table, "%.4g to %.4g", 1e3 * time.low, 1e3 * time.high);
-        family->add_cells(table, result);
+        qb_add_cells(table, "%s%s%s|%.4g|%.4g to %.4g", result->name,
+                     mark_if_disturbed(result->disturbed.yes),
+                     defect ? interned(" (%s)", defect) : "", 1e3 * time.median, 1e3 * time.low,
+                     1e3 * time.high);
+        add_figures(table, result);
         if (result->disturbed.yes || defect)
             qb_mark_row(table);
     }
@@ -108,9 +79,8 @@ static void add_reasons(struct qb_document *document, const struct run *run, enu
     FOR_EACH_IN(const struct result *, result, run->results) {
         if (result->outcome != outcome)
             continue;
-        qb_add_cell(table, "%s", result->name);
-        qb_add_cell(table, "%s", number_or_outcome(outcome, NAN, 0));
-        qb_add_cell(table, "%s", result_reason_in_full(result));
+        qb_add_cells(table, "%s|%s|%s", result->name, number_or_outcome(outcome, NAN, 0),
+                     result_reason_in_full(result));
     }
 }
 

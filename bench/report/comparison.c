@@ -16,14 +16,11 @@ static void add_findings(struct qb_document *document, const struct comparison *
     FOR_EACH_IN(const struct finding *, finding, comparison->findings) {
         if (finding->severity != severity || !left)
             continue;
-        qb_add_cell(table, "%s", finding->name);
-        qb_add_cell(table, "%s", finding->change);
+        qb_add_cells(table, "%s|%s", finding->name, finding->change);
         left--;
     }
-    if (count >= qb_row_count(table)) {
-        qb_add_cell(table, "and %zu more", count - MILD_FINDINGS_SHOWN);
-        qb_add_cell(table, "%s", "");
-    }
+    if (count >= qb_row_count(table))
+        qb_add_cells(table, "and %zu more|", count - MILD_FINDINGS_SHOWN);
 }
 
 void report_comparison(FILE *stream, const struct comparison *comparison, const char *title,

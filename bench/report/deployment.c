@@ -233,22 +233,20 @@ void report_candidates(struct qb_document *document, const struct run *run)
         if (result->kind != RESULT_TUNE || !result_has_passed(result))
             continue;
         const char *defect = defect_in_words(deployment_defect(result));
-        qb_add_cell(table, "%s", served_file_in_words(result));
-        qb_add_cell(table, "%s", result->accelerated.yes ? "ours" : "ggml's");
-        qb_add_cell(table, "%s", result->answer_tokens > 0 ? result->cache_type : "-");
-        qb_add_cell(table, "%g", result->ubatch);
-        qb_add_cell(table, "%s", result->flash_attention.yes ? "on" : "off");
-        qb_add_cell(table, "%g", result->compute_threads);
-        qb_add_cell(table, "%g", result->batch_threads);
-        qb_add_cell(table, "%s%s", three_digits(result->median.requests_per_minute),
-                    mark_if_disturbed(result->disturbed.yes));
-        qb_add_cell(table, "%s", ram_in_words(result));
-        qb_add_cell(table, "%s", loss_in_words(result, false));
-        qb_add_cell(table, "%s",
-                    result == found.answer     ? "recommended"
-                    : result == found.baseline ? "baseline"
-                    : defect                   ? defect
-                                               : "");
+        qb_add_cells(table, "%s|%s|%s", served_file_in_words(result),
+                     result->accelerated.yes ? "ours" : "ggml's",
+                     result->answer_tokens > 0 ? result->cache_type : "-");
+        qb_add_cells(table, "%g|%s|%g|%g", result->ubatch,
+                     result->flash_attention.yes ? "on" : "off", result->compute_threads,
+                     result->batch_threads);
+        qb_add_cells(table, "%s%s|%s|%s", three_digits(result->median.requests_per_minute),
+                     mark_if_disturbed(result->disturbed.yes), ram_in_words(result),
+                     loss_in_words(result, false));
+        qb_add_cells(table, "%s",
+                     result == found.answer     ? "recommended"
+                     : result == found.baseline ? "baseline"
+                     : defect                   ? defect
+                                                : "");
         if (defect)
             qb_mark_row(table);
     }

@@ -43,10 +43,8 @@ const char *duel_speedup(const struct duel_step *step)
 
 void add_duel_cells(struct qb_block *table, const struct duel_step *step)
 {
-    qb_add_cell(table, "%g", step->threads);
-    qb_add_cell(table, "%s", duel_rate(step, SIDE_INT8));
-    qb_add_cell(table, "%s", duel_rate(step, SIDE_F16));
-    qb_add_cell(table, "%s", duel_speedup(step));
+    qb_add_cells(table, "%g|%s|%s|%s", step->threads, duel_rate(step, SIDE_INT8),
+                 duel_rate(step, SIDE_F16), duel_speedup(step));
 }
 
 static void add_side(struct qb_chart *chart, struct qb_panel *panel, const struct duel *duel,

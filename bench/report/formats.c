@@ -43,13 +43,13 @@ static struct figures figures_of(const struct entry *entry, size_t phases)
 static void add_figure(struct qb_block *table, const struct figure *figure)
 {
     if (isnan(figure->value))
-        qb_add_cell(table, "-");
+        qb_add_cells(table, "-");
     else if (figure->value > 1e6)
-        qb_add_cell(table, "%.3g", figure->value);
+        qb_add_cells(table, "%.3g", figure->value);
     else
-        qb_add_cell(table, "%.*f%s%s", figure->decimals,
-                    fabs(figure->value) < 1e-9 ? 0 : figure->value,
-                    figure->is_beyond_limit ? "!" : "", figure->is_borderline ? "?" : "");
+        qb_add_cells(table, "%.*f%s%s", figure->decimals,
+                     fabs(figure->value) < 1e-9 ? 0 : figure->value,
+                     figure->is_beyond_limit ? "!" : "", figure->is_borderline ? "?" : "");
 }
 
 static void add_sizes(struct qb_block *table, const struct entry *entry, size_t phases,
@@ -62,9 +62,9 @@ static void add_sizes(struct qb_block *table, const struct entry *entry, size_t 
             ram = fmax(ram, result_ram(entry->cases[i]));
         }
     }
-    qb_add_cell(table, isnan(weights) ? "-" : "%.0f", ceil(weights / 0x1p20));
+    qb_add_cells(table, isnan(weights) ? "-" : "%.0f", ceil(weights / 0x1p20));
     if (in_runtime)
-        qb_add_cell(table, isnan(ram) ? "-" : "%.0f", ceil(ram / 0x1p20));
+        qb_add_cells(table, isnan(ram) ? "-" : "%.0f", ceil(ram / 0x1p20));
 }
 
 static void add_entry(struct qb_block *table, const struct run *run, const struct choice *choice,
@@ -73,7 +73,7 @@ static void add_entry(struct qb_block *table, const struct run *run, const struc
     const size_t phases = run->judgement->phases->len;
     const struct figures figures = figures_of(entry, phases);
     const char *defect = NULL;
-    qb_add_cell(table, "%s", entry->name);
+    qb_add_cells(table, "%s", entry->name);
     add_sizes(table, entry, phases, choice->in_runtime);
     for (size_t i = 0; i < QB_COUNT(figures.each); i++)
         if (columns->each[i].heading)
@@ -81,14 +81,14 @@ static void add_entry(struct qb_block *table, const struct run *run, const struc
     for (size_t i = 0; i < phases; i++) {
         const struct result *result = entry->cases[i];
         if (result_has_passed(result))
-            qb_add_cell(table, "%.1f (%g)%s", token_rate(result).median, result->compute_threads,
-                        mark_if_disturbed(result->disturbed.yes));
+            qb_add_cells(table, "%.1f (%g)%s", token_rate(result).median, result->compute_threads,
+                         mark_if_disturbed(result->disturbed.yes));
         else
-            qb_add_cell(table, "%s",
-                        number_or_outcome(result ? result->outcome : OUTCOME_ABSENT, NAN, 0));
+            qb_add_cells(table, "%s",
+                         number_or_outcome(result ? result->outcome : OUTCOME_ABSENT, NAN, 0));
         defect = defect || !result ? defect : defect_in_words(defect_of(run->results, result));
     }
-    qb_add_cell(table, "%s", defect ? defect : entry == choice->best ? "recommended" : "");
+    qb_add_cells(table, "%s", defect ? defect : entry == choice->best ? "recommended" : "");
     if (defect)
         qb_mark_row(table);
 }

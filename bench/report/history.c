@@ -261,12 +261,9 @@ static void add_jump_table(struct qb_document *document, const struct history *h
     struct qb_block *table = qb_add_block(document, QB_FOLDED_TABLE, "Every jump, up or down");
     qb_add_columns(table, "commit|load|measure|>before|>after|subject");
     FOR_EACH_IN(const struct jump *, jump, history->jumps) {
-        qb_add_cell(table, "%s", name_at(history, jump->to));
-        qb_add_cell(table, "%s", jump->trend->name);
-        qb_add_cell(table, "%s", gauge_names[jump->gauge].words);
-        qb_add_cell(table, "%.3f", jump->before);
-        qb_add_cell(table, "%.3f", jump->after);
-        qb_add_cell(table, "%s", history_run(history, jump->to)->context.project_commit_subject);
+        qb_add_cells(table, "%s|%s|%s|%.3f|%.3f|%s", name_at(history, jump->to), jump->trend->name,
+                     gauge_names[jump->gauge].words, jump->before, jump->after,
+                     history_run(history, jump->to)->context.project_commit_subject);
         if (size_of(jump) > 0)
             qb_mark_row(table);
     }
@@ -276,17 +273,17 @@ static void add_commit(struct qb_block *table, const struct history *history, si
 {
     size_t rises;
     bool rose = largest_rise(history, commit, &rises), is_broken = false;
-    qb_add_cell(table, "%s", name_at(history, commit));
+    qb_add_cells(table, "%s", name_at(history, commit));
     FOR_EACH_IN(const struct trend *, trend, history->trends) {
         const struct result *load = trend->cases[commit];
         const char *lack = load ? lack_in_words(load) : "";
         const double ratio = trend_ratio(trend, commit, gauge_of(history, trend));
         is_broken |= load && load->budget == BUDGET_BROKEN;
-        qb_add_cell(table, "%s", lack ? lack : number_or_outcome(load->outcome, ratio, 3));
+        qb_add_cells(table, "%s", lack ? lack : number_or_outcome(load->outcome, ratio, 3));
     }
-    qb_add_cell(table, "%s%s%s", rose ? "jump" : "", rose && is_broken ? ", " : "",
-                is_broken ? "over budget" : "");
-    qb_add_cell(table, "%s", history_run(history, commit)->context.project_commit_subject);
+    qb_add_cells(table, "%s%s%s|%s", rose ? "jump" : "", rose && is_broken ? ", " : "",
+                 is_broken ? "over budget" : "",
+                 history_run(history, commit)->context.project_commit_subject);
     if (rose || is_broken)
         qb_mark_row(table);
 }

@@ -65,8 +65,7 @@ void report_int8_table(struct qb_document *document, const struct run *run)
     qb_add_columns(table, "workload|>shapes|" DUEL_COLUMNS);
     FOR_EACH_IN(const struct duel *, duel, duels) {
         FOR_EACH_IN(const struct duel_step *, step, duel->steps) {
-            qb_add_cell(table, "%s", work_of(duel));
-            qb_add_cell(table, "%zu", duel->shapes);
+            qb_add_cells(table, "%s|%zu", work_of(duel), duel->shapes);
             add_duel_cells(table, step);
         }
     }

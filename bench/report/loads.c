@@ -117,16 +117,12 @@ void report_loads(struct qb_document *document, const struct run *run)
     qb_add_columns(table,
                    "policy|>peak heap|>allocated|>peak RSS|>transient|>leaked|tensor at the peak");
     FOR_EACH_IN(const struct result *, load, loads) {
-        qb_add_cell(table, "%s", name_of(load));
-        qb_add_cell(table, "%s", ratio_of(load, PEAK_HEAP));
-        qb_add_cell(table, "%s", ratio_of(load, HEAP_ALLOCATED));
-        qb_add_cell(table, "%s", ratio_of(load, PEAK_RSS));
-        qb_add_cell(table, "%s",
-                    isnan(load->transient_bytes) || lack_in_words(load)
-                        ? ""
-                        : text_size(load->transient_bytes));
-        qb_add_cell(table, "%s", isnan(load->leaked_bytes) ? "" : text_size(load->leaked_bytes));
-        qb_add_cell(table, "%s", load->peak_tensor);
+        const bool has_transient = !isnan(load->transient_bytes) && !lack_in_words(load);
+        qb_add_cells(table, "%s|%s|%s|%s", name_of(load), ratio_of(load, PEAK_HEAP),
+                     ratio_of(load, HEAP_ALLOCATED), ratio_of(load, PEAK_RSS));
+        qb_add_cells(table, "%s|%s|%s", has_transient ? text_size(load->transient_bytes) : "",
+                     isnan(load->leaked_bytes) ? "" : text_size(load->leaked_bytes),
+                     load->peak_tensor);
         if (load->outcome == OUTCOME_REJECTED || *load->warning)
             qb_mark_row(table);
         if (*load->warning)
@@ -148,9 +144,8 @@ void report_fills(struct qb_document *document, const struct run *run)
             continue;
         for (size_t i = 0; i < load->round_count; i++)
             ratios[i] = load->rounds[i].seconds / load->rounds[i].fill_seconds;
-        qb_add_cell(table, "%s%s", load->name, mark_if_disturbed(load->disturbed.yes));
-        qb_add_cell(table, "%s",
-                    lb_format_ratio(lb_paired_ratio(ratios, NULL, load->round_count)).text);
+        qb_add_cells(table, "%s%s|%s", load->name, mark_if_disturbed(load->disturbed.yes),
+                     lb_format_ratio(lb_paired_ratio(ratios, NULL, load->round_count)).text);
     }
 }
 

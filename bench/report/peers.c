@@ -13,9 +13,8 @@ void report_pairs(struct qb_document *document, const struct run *run)
         const struct result *ours = is_peer ? run_counterpart(run, other, own) : NULL;
         if (!ours)
             continue;
-        qb_add_cell(table, "%s", other->name);
-        qb_add_cell(table, "%s%s", lb_format_ratio(speedup(ours, other)).text,
-                    mark_if_disturbed(ours->disturbed.yes || other->disturbed.yes));
+        qb_add_cells(table, "%s|%s%s", other->name, lb_format_ratio(speedup(ours, other)).text,
+                     mark_if_disturbed(ours->disturbed.yes || other->disturbed.yes));
     }
 }
 
@@ -29,12 +28,10 @@ static void add_workload(struct qb_block *table, const struct run *run, const GP
     const struct score score = score_of(run, cases, peer->backend);
     if (!score.of_case)
         return;
-    qb_add_cell(table, "%s", peer->backend);
-    qb_add_cell(table, "%s", workload);
-    qb_add_cell(table, "%s%s", lb_format_ratio(score.mean).text,
-                mark_if_disturbed(score.disturbed));
-    qb_add_cell(table, "%.2fx on %s, %s", score.lowest_case.value, score.of_case->type,
-                value_along(BY_THREADS, score.of_case));
+    qb_add_cells(table, "%s|%s|%s%s", peer->backend, workload, lb_format_ratio(score.mean).text,
+                 mark_if_disturbed(score.disturbed));
+    qb_add_cells(table, "%.2fx on %s, %s", score.lowest_case.value, score.of_case->type,
+                 value_along(BY_THREADS, score.of_case));
 }
 
 /* What makes a backend's times mean less than they seem to, each once. */
@@ -101,16 +98,15 @@ static void add_score(struct qb_block *table, const struct run *run, const GPtrA
     const struct result *lowest = score.of_case;
     if (!lowest)
         return;
-    qb_add_cell(table, "%s", value_along(BY_SCORE, lowest));
-    qb_add_cell(table, "%s", peer ? peer : "the roofline");
-    qb_add_cell(table, "%s%s", score_in_words(score.mean), mark_if_disturbed(score.disturbed));
-    qb_add_cell(table, "%s %s", score.of_type->type, score_in_words(score.lowest_type));
+    qb_add_cells(table, "%s|%s", value_along(BY_SCORE, lowest), peer ? peer : "the roofline");
+    qb_add_cells(table, "%s%s|%s %s", score_in_words(score.mean),
+                 mark_if_disturbed(score.disturbed), score.of_type->type,
+                 score_in_words(score.lowest_type));
     const char *shape = lowest->kind == RESULT_GEMM ? interned("%gx%g", lowest->N, lowest->K)
                                                     : interned("%g/%g/%g", lowest->heads,
                                                                lowest->kv_heads, lowest->head_size);
-    qb_add_cell(table, "%s %s T=%g %.2f", lowest->type, shape, lowest->compute_threads,
-                score.lowest_case.value);
-    qb_add_cell(table, "%s", score.left_out);
+    qb_add_cells(table, "%s %s T=%g %.2f|%s", lowest->type, shape, lowest->compute_threads,
+                 score.lowest_case.value, score.left_out);
 }
 
 static void add_scorecard(struct qb_document *document, const struct run *run,

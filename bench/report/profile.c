@@ -26,17 +26,16 @@ static void add_sites(struct qb_block *table, const struct result *load, const c
         if (!is_notable(site, load))
             continue;
         if (name)
-            qb_add_cell(table, "%s", name);
+            qb_add_cells(table, "%s", name);
         name = name ? "" : NULL;
-        qb_add_cell(table, "%s", text_size(site->allocated_bytes));
-        qb_add_cell(table, "%.0f", site->allocations);
-        qb_add_cell(table, "%s", text_size(site->bytes_at_peak));
-        qb_add_cell(table, "%s", isnan(site->live_bytes) ? "" : text_size(site->live_bytes));
+        qb_add_cells(table, "%s|%.0f|%s|%s", text_size(site->allocated_bytes), site->allocations,
+                     text_size(site->bytes_at_peak),
+                     isnan(site->live_bytes) ? "" : text_size(site->live_bytes));
         if (*site->function)
-            qb_add_cell(table, "%s", site->function);
+            qb_add_cells(table, "%s", site->function);
         else
-            qb_add_cell(table, "(no symbol)%s%s", *site->caller ? " under " : "", site->caller);
-        qb_add_cell(table, "%s %s", site->library, site->location);
+            qb_add_cells(table, "(no symbol)%s%s", *site->caller ? " under " : "", site->caller);
+        qb_add_cells(table, "%s %s", site->library, site->location);
     }
 }
 
@@ -70,9 +69,8 @@ static void add_figures(struct qb_document *document, const struct result *profi
     for (size_t i = 0; i < QB_COUNT(figures); i++) {
         if (isnan(figures[i].bytes))
             continue;
-        qb_add_cell(table, "%s", figures[i].name);
-        qb_add_cell(table, "%s", text_size(figures[i].bytes));
-        qb_add_cell(table, "%.3f", figures[i].bytes / profile->floor_bytes);
+        qb_add_cells(table, "%s|%s|%.3f", figures[i].name, text_size(figures[i].bytes),
+                     figures[i].bytes / profile->floor_bytes);
     }
 }
 

@@ -2,29 +2,22 @@
 
 #include <string.h>
 
-#include "bench/base/interned.h"
 #include "bench/base/text.h"
-
-QB_PRINTF(1, 0) static const char *clean_format(const char *format, va_list arguments)
-{
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    return text_escaped(text);
-}
 
 struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind kind,
                               const char *format, ...)
 {
-    struct qb_block *block = g_new(struct qb_block, 1);
     va_list arguments;
     va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    struct qb_block *block = g_new(struct qb_block, 1);
     *block = (struct qb_block){.kind = kind,
-                               .text = clean_format(format, arguments),
+                               .text = text_escaped(text),
                                .cells = g_ptr_array_new(),
                                .alignments = g_byte_array_new(),
                                .marks = g_byte_array_new()};
-    va_end(arguments);
-    *(document->last ? &document->last->next : &document->first) = block;
-    document->last = block;
+    qb_take_document(document, &(struct qb_document){block, block});
     return block;
 }
 
@@ -74,7 +67,7 @@ void qb_end_block(struct qb_document *document, struct qb_block *start)
 void qb_add_column(struct qb_block *table, enum qb_alignment alignment, const char *heading)
 {
     g_byte_array_append(table->alignments, &(guint8){(guint8)alignment}, 1);
-    qb_add_cell(table, "%s", heading);
+    qb_add_cells(table, "%s", heading);
 }
 
 void qb_add_columns(struct qb_block *table, const char *headings)
@@ -84,12 +77,19 @@ void qb_add_columns(struct qb_block *table, const char *headings)
         qb_add_column(table, **part == '>' ? QB_RIGHT : QB_LEFT, *part + (**part == '>'));
 }
 
-void qb_add_cell(struct qb_block *table, const char *format, ...)
+/* A cell is what the format gives up to its bar, less what it gave up to the bar before. */
+void qb_add_cells(struct qb_block *table, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(table->cells, (void *)clean_format(format, arguments));
-    va_end(arguments);
+    for (size_t end = 0, start = 0; end <= strlen(format); end++) {
+        end += strcspn(format + end, "|");
+        g_autofree char *so_far = g_strndup(format, end);
+        va_list arguments;
+        va_start(arguments, format);
+        g_autofree char *text = g_strdup_vprintf(so_far, arguments);
+        va_end(arguments);
+        g_ptr_array_add(table->cells, (void *)text_escaped(text + start));
+        start = strlen(text) + 1;
+    }
 }
 
 void qb_mark_row(struct qb_block *table)

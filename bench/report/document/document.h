@@ -57,8 +57,9 @@ void qb_document_free(struct qb_document *document);
 /* Headings between bars, with '>' before those of numbers: "Policy|>Peak heap". */
 void qb_add_columns(struct qb_block *table, const char *headings);
 void qb_add_column(struct qb_block *table, enum qb_alignment alignment, const char *heading);
-/* Cells fill each row from the left. A table without rows is not written. */
-void qb_add_cell(struct qb_block *table, const char *format, ...) QB_PRINTF(2, 3);
+/* Cells fill each row from the left. Bars in the format part them, but none in an argument does:
+ * "%s|%.1f". A table without rows is not written. */
+void qb_add_cells(struct qb_block *table, const char *format, ...) QB_PRINTF(2, 3);
 /* HTML sets the last whole row off as flawed. One of its cells should say why. */
 void qb_mark_row(struct qb_block *table);
 
