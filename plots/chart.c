@@ -36,12 +36,14 @@ void qb_chart_note(struct qb_chart *chart, const char *note)
         g_ptr_array_add(chart->notes, (void *)note);
 }
 
-struct qb_panel *qb_add_panel(struct qb_chart *chart, struct qb_panel panel)
+struct qb_panel *qb_add_panel(struct qb_chart *chart, const char *title, const char *x_label,
+                              const char *y_label)
 {
-    panel.marks = g_ptr_array_new_with_free_func(g_free);
-    struct qb_panel *added = g_memdup2(&panel, sizeof panel);
-    g_ptr_array_add(chart->panels, added);
-    return added;
+    struct qb_panel *panel = g_new(struct qb_panel, 1);
+    *panel =
+        (struct qb_panel){title, x_label, y_label, .marks = g_ptr_array_new_with_free_func(g_free)};
+    g_ptr_array_add(chart->panels, panel);
+    return panel;
 }
 
 static bool is_on_axis(double value, bool is_logarithmic)

@@ -54,7 +54,8 @@ void qb_chart_free(struct qb_chart *chart);
 /* Unless it has that note already. */
 void qb_chart_note(struct qb_chart *chart, const char *note);
 /* A panel that gets no marks is not drawn. */
-struct qb_panel *qb_add_panel(struct qb_chart *chart, struct qb_panel panel);
+struct qb_panel *qb_add_panel(struct qb_chart *chart, const char *title, const char *x_label,
+                              const char *y_label);
 /* Drops a mark that cannot be drawn, such as one at NaN. */
 void qb_add_mark(struct qb_panel *panel, struct qb_mark mark);
 /* A dashed line across the panel: at `y`, or if that is NaN at `x`. It comes after any bars. */

@@ -55,11 +55,9 @@ void plot_deployments(struct qb_chart *chart, const struct run *run)
     const char *loss = nearest->answer_tokens > 0    ? "KL divergence from the reference"
                        : isnan(nearest->kendall_tau) ? "1 - cosine with the reference"
                                                      : "1 - Kendall's tau with the reference";
-    struct qb_panel *by_loss =
-        qb_add_panel(chart, (struct qb_panel){"By accuracy", loss, .y_label = "requests a minute"});
+    struct qb_panel *by_loss = qb_add_panel(chart, "By accuracy", loss, "requests a minute");
     struct qb_panel *by_ram =
-        qb_add_panel(chart, (struct qb_panel){"By RAM", "the server's peak, MiB",
-                                              .y_label = "requests a minute"});
+        qb_add_panel(chart, "By RAM", "the server's peak, MiB", "requests a minute");
     FOR_EACH_IN(const struct result *, result, run->results) {
         if (!is_shown(run, result))
             continue;
@@ -99,10 +97,8 @@ void plot_speed_by_depth(struct qb_chart *chart, const struct run *run)
     begin_chart(chart, run, "Speed by depth",
                 "A token attends to all before it, so it takes longer the deeper it is.");
     for (enum phase phase = PHASE_PROMPT; phase >= PHASE_GENERATION; phase--) {
-        struct qb_panel *panel = qb_add_panel(
-            chart,
-            (struct qb_panel){phase == PHASE_PROMPT ? "A prompt" : "Generation, in all slots",
-                              "tokens before", .y_label = "tokens a second"});
+        const char *title = phase == PHASE_PROMPT ? "A prompt" : "Generation, in all slots";
+        struct qb_panel *panel = qb_add_panel(chart, title, "tokens before", "tokens a second");
         FOR_EACH_IN(const struct result *, result, run->results)
             if (result->finalist.yes)
                 add_line(panel, run, result, phase);

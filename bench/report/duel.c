@@ -83,8 +83,7 @@ static void add_side(struct qb_chart *chart, struct qb_panel *panel, const struc
 
 void plot_duel(struct qb_chart *chart, const struct duel *duel, const char *title, const char *unit)
 {
-    struct qb_panel *panel = qb_add_panel(
-        chart, (struct qb_panel){.title = title, .x_label = "threads", .y_label = unit});
+    struct qb_panel *panel = qb_add_panel(chart, title, "threads", unit);
     for (size_t i = 0; i < duel->steps->len; i++) {
         const struct duel_step *step = duel->steps->pdata[i];
         const struct lb_ratio *ratio = &step->speedup;

@@ -223,12 +223,11 @@ static void add_race(struct qb_chart *chart, const struct run *run, const struct
                      size_t phase)
 {
     const struct race *race = &choice->races[phase];
-    struct qb_panel *panel = qb_add_panel(
-        chart, (struct qb_panel){.title = interned("%s: %s", choice->backend,
-                                                   phase_in_words(phase_of(run->judgement, phase))),
-                                 .x_label = "cosine with the reference (1 is identical)",
-                                 .y_label = "tokens a second",
-                                 .log_x = true});
+    const char *work = phase_in_words(phase_of(run->judgement, phase));
+    struct qb_panel *panel =
+        qb_add_panel(chart, interned("%s: %s", choice->backend, work),
+                     "cosine with the reference (1 is identical)", "tokens a second");
+    panel->log_x = true;
     double min_cosine = NAN;
     FOR_EACH_IN(const struct entry *, entry, choice->entries) {
         const struct result *result = entry->cases[phase];

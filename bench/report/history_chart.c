@@ -133,10 +133,8 @@ static void add_gauge(struct qb_chart *chart, const struct history *history, enu
 {
     bool is_shown = qb_chart_is_empty(chart);
     struct qb_panel *panel =
-        qb_add_panel(chart, (struct qb_panel){.title = gauge_names[gauge].words,
-                                              .x_label = "commits, newest last",
-                                              .y_label = "MiB",
-                                              .alone = true});
+        qb_add_panel(chart, gauge_names[gauge].words, "commits, newest last", "MiB");
+    panel->alone = true;
     struct line line = {panel, .commits = history->commits->len, .gauge = gauge};
     FOR_EACH_IN(const struct trend *, policy, history->trends) {
         line.policy = policy;

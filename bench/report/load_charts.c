@@ -43,7 +43,7 @@ void plot_heap_ratios(struct qb_chart *chart, const struct run *run)
                 "Each number is a multiple of the model's size as f32; shorter is better. RSS is "
                 "all the RAM of the process, mapped files too.");
     g_autoptr(GPtrArray) loads = worst_loads(run);
-    struct qb_panel *panel = qb_add_panel(chart, (struct qb_panel){.x_label = "MiB"});
+    struct qb_panel *panel = qb_add_panel(chart, NULL, "MiB", NULL);
     FOR_EACH_IN(const struct result *, load, loads)
         add_bars(panel, load);
     const double floor_bytes = panel->marks->len ? first_of(loads)->floor_bytes : NAN;
@@ -93,8 +93,7 @@ void plot_heap_over_time(struct qb_chart *chart, const struct run *run)
                 "profiled loads, which are slower than the timed ones.");
     g_autoptr(GPtrArray) loads = worst_loads(run);
     struct qb_panel *panel =
-        qb_add_panel(chart, (struct qb_panel){.x_label = "milliseconds since the load began",
-                                              .y_label = "live heap, MiB"});
+        qb_add_panel(chart, NULL, "milliseconds since the load began", "live heap, MiB");
     for (guint i = 0; i < loads->len; i++) {
         const struct result *load = loads->pdata[i];
         if (result_is_measured(load))

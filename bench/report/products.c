@@ -50,13 +50,11 @@ static void add_type_panel(struct qb_chart *chart, const GPtrArray *cases, GPtrA
     FOR_EACH_IN(const GPtrArray *, type, types)
         g_ptr_array_extend_and_steal(bars, groups_of(type, BY_BACKEND));
     g_autoptr(GPtrArray) shapes = shapes_to_compare(cases, bars);
-    struct qb_panel *panel = qb_add_panel(
-        chart,
-        (struct qb_panel){.title = interned("%s, %s, %s", value_along(BY_WORKLOAD, first_of(cases)),
-                                            value_along(BY_THREADS, first_of(cases)),
-                                            shapes->len == 1 ? (const char *)shapes->pdata[0]
-                                                             : interned("%u shapes", shapes->len)),
-                          .y_label = GIGAFLOPS});
+    const char *title = interned("%s, %s, %s", value_along(BY_WORKLOAD, first_of(cases)),
+                                 value_along(BY_THREADS, first_of(cases)),
+                                 shapes->len == 1 ? (const char *)shapes->pdata[0]
+                                                  : interned("%u shapes", shapes->len));
+    struct qb_panel *panel = qb_add_panel(chart, title, NULL, GIGAFLOPS);
     const char *group = "";
     FOR_EACH_IN(const GPtrArray *, products, bars) {
         const struct result *first = first_of(products);
@@ -172,13 +170,11 @@ void plot_roofline(struct qb_chart *chart, const struct run *run)
     begin_chart(chart, run, "How near the machine's limits",
                 "The dashed roofline is the most that this machine was measured to do. Memory "
                 "bounds a single token (left), and arithmetic bounds many (right).");
-    struct qb_panel *panel = qb_add_panel(
-        chart, (struct qb_panel){.title = interned("%s, %s", first_of(cases)->backend,
-                                                   value_along(BY_THREADS, first_of(cases))),
-                                 .x_label = "operations for each byte of weights",
-                                 .y_label = GIGAFLOPS,
-                                 .log_x = true,
-                                 .log_y = true});
+    const char *title =
+        interned("%s, %s", first_of(cases)->backend, value_along(BY_THREADS, first_of(cases)));
+    struct qb_panel *panel =
+        qb_add_panel(chart, title, "operations for each byte of weights", GIGAFLOPS);
+    panel->log_x = panel->log_y = true;
     g_autoptr(GPtrArray) types = groups_of(cases, BY_TYPE);
     for (guint i = 0; i < types->len; i++)
         add_type(chart, panel, types->pdata[i], (int)i);
