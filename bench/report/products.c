@@ -4,8 +4,6 @@
 #include "bench/report/sections.h"
 #include "bench/results/series.h"
 
-static const char GIGAFLOPS[] = "GFLOP/s (billions of operations a second)";
-
 /* ---- Throughput ---- */
 
 /* Those that all bars have; or else the one that most of them have. */

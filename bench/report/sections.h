@@ -26,16 +26,11 @@ report_plotter plot_deployments, plot_speed_by_depth;
 report_section report_formats, report_races;
 report_plotter plot_speed_against_accuracy;
 
-/* int8.c: int8 against f16 */
-report_answer report_int8;
-report_section report_int8_table;
-report_plotter plot_int8_against_f16;
+/* int8.c: int8 against f16, for weights and for attention's cache */
+report_answer report_int8, report_attention;
+report_section report_int8_table, report_attention_table;
+report_plotter plot_int8_against_f16, plot_attention;
 report_describer report_int8_facts;
-
-/* attention.c: an int8 against an f16 cache */
-report_answer report_attention;
-report_section report_attention_table;
-report_plotter plot_attention;
 
 /* ram.c: how much memory it takes to run the model */
 report_answer report_running;

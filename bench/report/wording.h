@@ -42,7 +42,8 @@ void add_fact(GArray *facts, const char *heading, const char *value);
 /* Sets the title, and notes on the model, the CPU and how to read the chart. */
 void begin_chart(struct qb_chart *chart, const struct run *run, const char *title,
                  const char *reading);
-/* The unit of the charts' axes of memory. */
+/* The units of the charts' axes of speed, and of memory. */
+#define GIGAFLOPS "GFLOP/s (billions of operations a second)"
 static inline double in_mib(double bytes)
 {
     return bytes / (1 << 20);

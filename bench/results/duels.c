@@ -28,15 +28,31 @@ static void keep(GPtrArray *duels, const struct duel *duel)
         g_ptr_array_unref(duel->steps);
 }
 
-/* ---- The whole model ---- */
+/* ---- One case against another ---- */
 
-static void add_passes(struct duel *duel, const struct run *run, const GPtrArray *cases)
+static struct spread rate_beside(const struct result *result, const struct result *other)
 {
-    static const char *const configs[SIDES] = {"int8", "f16"};
+    if (result->kind == RESULT_MODEL)
+        return token_rate_beside(result, other);
+    double rates[MAX_ROUNDS];
+    const size_t rounds = MIN(result->round_count, MAX_ROUNDS);
+    for (size_t i = 0; i < rounds; i++)
+        rates[i] = 1e-9 * result->rounds[i].flops_per_second;
+    return spread_of(rates, rounds);
+}
+
+/* The sides are two configurations of the whole model, or two types of a cache. */
+static void add_pair(struct duel *duel, const struct run *run, const GPtrArray *cases)
+{
+    static const char *const configs[SIDES] = {"int8", "f16"}, *const types[SIDES] = {"Q8_0",
+                                                                                      "F16"};
+    const bool is_model = duel->work->kind == RESULT_MODEL;
     const struct result *sides[SIDES] = {0};
     FOR_EACH_IN(const struct result *, result, cases)
         for (enum side side = 0; side < SIDES; side++)
-            if (result->tokens == duel->work->tokens && g_str_equal(result->config, configs[side]))
+            if (is_model ? result->tokens == duel->work->tokens &&
+                               g_str_equal(result->config, configs[side])
+                         : g_str_equal(result->type, types[side]))
                 sides[side] = result;
     if (!sides[SIDE_INT8] || !sides[SIDE_F16])
         return;
@@ -45,12 +61,22 @@ static void add_passes(struct duel *duel, const struct run *run, const GPtrArray
     duel->work = sides[0];
     for (enum side side = 0; side < SIDES; side++) {
         step.outcomes[side] = sides[side]->outcome;
-        step.rates[side] = token_rate_beside(sides[side], sides[!side]);
+        step.rates[side] = rate_beside(sides[side], sides[!side]);
         step.disturbed[side] = sides[side]->disturbed.yes;
-        if (result_has_passed(sides[side]))
+        if (is_model && result_has_passed(sides[side]))
             duel->defects[side] = defect_of(run->results, sides[side]);
     }
     add_step(duel, &step);
+}
+
+static void add_duel(GPtrArray *duels, const struct run *run, const struct result *work,
+                     const GPtrArray *cases)
+{
+    g_autoptr(GPtrArray) sweep = groups_of(cases, BY_THREADS);
+    struct duel duel = new_duel(work, work->kind != RESULT_MODEL);
+    FOR_EACH_IN(const GPtrArray *, step, sweep)
+        add_pair(&duel, run, step);
+    keep(duels, &duel);
 }
 
 GPtrArray *model_duels(const struct run *run)
@@ -59,12 +85,23 @@ GPtrArray *model_duels(const struct run *run)
     g_autoptr(GPtrArray) passes = cases_of(run, RESULT_MODEL);
     FOR_EACH_IN(const struct choice *, choice, run->judgement->choices) {
         g_autoptr(GPtrArray) own = cases_with(passes, BY_BACKEND, choice->backend);
-        g_autoptr(GPtrArray) sweep = groups_of(own, BY_THREADS);
-        FOR_EACH_IN(const struct result *, phase, run->judgement->phases) {
-            struct duel duel = new_duel(phase, 0);
-            FOR_EACH_IN(const GPtrArray *, cases, sweep)
-                add_passes(&duel, run, cases);
-            keep(duels, &duel);
+        FOR_EACH_IN(const struct result *, phase, run->judgement->phases)
+            add_duel(duels, run, phase, own);
+    }
+    return duels;
+}
+
+GPtrArray *attention_duels(const struct run *run)
+{
+    GPtrArray *duels = g_ptr_array_new_with_free_func(free_duel);
+    g_autoptr(GPtrArray) cases = cases_of(run, RESULT_ATTENTION);
+    g_autoptr(GPtrArray) backends = groups_of(cases, BY_BACKEND);
+    FOR_EACH_IN(const GPtrArray *, backend, backends) {
+        g_autoptr(GPtrArray) shapes = groups_of(backend, BY_SHAPE);
+        FOR_EACH_IN(const GPtrArray *, shape, shapes) {
+            g_autoptr(GPtrArray) works = groups_of(shape, BY_SCORE);
+            FOR_EACH_IN(const GPtrArray *, work, works)
+                add_duel(duels, run, first_of(work), work);
         }
     }
     return duels;
@@ -116,56 +153,7 @@ GPtrArray *product_duels(const struct run *run)
     return duels;
 }
 
-/* ---- Attention ---- */
-
-static void add_attention(struct duel *duel, const GPtrArray *cases)
-{
-    static const char *const types[SIDES] = {"Q8_0", "F16"};
-    const struct result *sides[SIDES] = {0};
-    FOR_EACH_IN(const struct result *, result, cases)
-        for (enum side side = 0; side < SIDES; side++)
-            if (g_str_equal(result->type, types[side]))
-                sides[side] = result;
-    if (!sides[SIDE_INT8] || !sides[SIDE_F16])
-        return;
-    struct duel_step step = {.threads = sides[0]->compute_threads,
-                             .speedup = speedup(sides[SIDE_INT8], sides[SIDE_F16])};
-    for (enum side side = 0; side < SIDES; side++) {
-        double rates[MAX_ROUNDS];
-        const size_t rounds = MIN(sides[side]->round_count, MAX_ROUNDS);
-        for (size_t i = 0; i < rounds; i++)
-            rates[i] = 1e-9 * sides[side]->rounds[i].flops_per_second;
-        step.outcomes[side] = sides[side]->outcome;
-        step.rates[side] = spread_of(rates, rounds);
-        step.disturbed[side] = sides[side]->disturbed.yes;
-    }
-    add_step(duel, &step);
-}
-
-static void add_attention_duels(GPtrArray *duels, const GPtrArray *cases)
-{
-    g_autoptr(GPtrArray) works = groups_of(cases, BY_SCORE);
-    FOR_EACH_IN(const GPtrArray *, work, works) {
-        g_autoptr(GPtrArray) sweep = groups_of(work, BY_THREADS);
-        struct duel duel = new_duel(first_of(work), 1);
-        FOR_EACH_IN(const GPtrArray *, step, sweep)
-            add_attention(&duel, step);
-        keep(duels, &duel);
-    }
-}
-
-GPtrArray *attention_duels(const struct run *run)
-{
-    GPtrArray *duels = g_ptr_array_new_with_free_func(free_duel);
-    g_autoptr(GPtrArray) cases = cases_of(run, RESULT_ATTENTION);
-    g_autoptr(GPtrArray) backends = groups_of(cases, BY_BACKEND);
-    FOR_EACH_IN(const GPtrArray *, backend, backends) {
-        g_autoptr(GPtrArray) shapes = groups_of(backend, BY_SHAPE);
-        FOR_EACH_IN(const GPtrArray *, shape, shapes)
-            add_attention_duels(duels, shape);
-    }
-    return duels;
-}
+/* ---- The step that counts ---- */
 
 static double joint_rate(const struct duel_step *step)
 {
