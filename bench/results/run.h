@@ -1,4 +1,4 @@
-/* Result files, read back. read.c and older.c are the only code that knows how they are written. */
+/* Result files, read back. read.c is the only code that knows how they are written. */
 #ifndef QB_BENCH_RESULTS_RUN_H
 #define QB_BENCH_RESULTS_RUN_H
 
