@@ -313,7 +313,7 @@ void report_advice(struct qb_document *document, const struct run *run, bool in_
             qb_add_block(document, QB_NOTE, "%s", note);
 }
 
-void report_advice_facts(GArray *facts, const struct run *run)
+void report_advice_facts(struct facts *facts, const struct run *run)
 {
     const struct judgement *judgement = run->judgement;
     for (size_t i = 0; i < judgement->phases->len; i++) {

@@ -68,18 +68,17 @@ void report_answers(struct qb_document *document, const GPtrArray *runs)
         is_one_race &= race_run(runs, i) == runs->pdata[0];
     for (const struct question *question = questions; question < questions + QB_COUNT(questions);
          question++) {
-        struct qb_block *start = qb_add_block(document, QB_QUESTION, "%s", question->words);
-        struct qb_document parts[FEW_RUNS] = {0};
+        struct qb_document answer = {0}, parts[FEW_RUNS] = {0};
         if (question->of_the_race && is_one_race)
-            question->of_the_race(document, runs->pdata[0], true);
+            question->of_the_race(&answer, runs->pdata[0], true);
         for (size_t i = 0; i < runs->len; i++) {
             if (question->of_the_race && !is_one_race)
                 question->of_the_race(&parts[i], runs->pdata[i], runs->len == 1);
             if (question->of_the_run)
                 question->of_the_run(&parts[i], runs->pdata[i], runs->len == 1);
         }
-        report_join(document, runs, parts);
-        qb_end_block(document, start);
+        report_join(&answer, runs, parts);
+        qb_add_enclosed(document, QB_QUESTION, question->words, &answer);
     }
 }
 
@@ -90,37 +89,17 @@ struct topic {
     bool of_the_race;
 };
 
-/* The headings that any run fills, and each value under its run's number and its heading. */
-struct grid {
-    GPtrArray *headings;
-    GHashTable *values;
-};
-
-static void add_topic(struct grid *grid, const GPtrArray *runs, struct topic topic)
-{
-    for (size_t run = 0; run < runs->len; run++) {
-        g_autoptr(GArray) facts = g_array_new(false, false, sizeof(struct fact));
-        topic.describe(facts, topic.of_the_race ? race_run(runs, run) : runs->pdata[run]);
-        for (size_t i = 0; i < facts->len; i++) {
-            const struct fact fact = g_array_index(facts, struct fact, i);
-            if (!*fact.value)
-                continue;
-            if (!g_ptr_array_find_with_equal_func(grid->headings, fact.heading, g_str_equal, NULL))
-                add_text(grid->headings, fact.heading);
-            g_hash_table_insert(grid->values, (void *)interned("%zu %s", run, fact.heading),
-                                (void *)fact.value);
-        }
-    }
-}
-
 static void add_side_by_side(struct qb_document *document, const char *caption,
                              const GPtrArray *runs, const struct topic *topics, size_t count)
 {
     g_autoptr(GPtrArray) headings = g_ptr_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GHashTable) values = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < count; i++)
-        add_topic(&(struct grid){headings, values}, runs, topics[i]);
+    struct facts facts = {headings, values, 0};
+    for (const struct topic *topic = topics; topic < topics + count; topic++)
+        for (facts.run = 0; facts.run < runs->len; facts.run++)
+            topic->describe(&facts, topic->of_the_race ? race_run(runs, facts.run)
+                                                       : runs->pdata[facts.run]);
     FOR_EACH_IN(const struct run *, run, runs)
         add_text(names, runs->len > 1 ? run->name : "");
 
@@ -133,12 +112,10 @@ static void add_side_by_side(struct qb_document *document, const char *caption,
         qb_add_column(table, QB_LEFT, column);
     for (size_t row = 0; row < rows->len; row++) {
         qb_add_cells(table, "%s", (const char *)rows->pdata[row]);
-        for (size_t column = 0; column < columns->len; column++) {
-            const char *heading = headings->pdata[runs_are_rows ? column : row];
-            const char *value = g_hash_table_lookup(
-                values, interned("%zu %s", runs_are_rows ? row : column, heading));
-            qb_add_cells(table, "%s", value ? value : "n/a");
-        }
+        for (size_t column = 0; column < columns->len; column++)
+            qb_add_cells(table, "%s",
+                         runs_are_rows ? fact_of(&facts, row, headings->pdata[column])
+                                       : fact_of(&facts, column, headings->pdata[row]));
     }
 }
 

@@ -11,7 +11,7 @@ static const char *tally(const struct run *run)
                     untimed ? interned(", %zu profiled without a check or a time", untimed) : "");
 }
 
-void report_gate_facts(GArray *facts, const struct run *run)
+void report_gate_facts(struct facts *facts, const struct run *run)
 {
     add_fact(facts, "Gate",
              interned("%s%s", run_count(run, OUTCOME_REJECTED) ? "REJECTED: " : "", tally(run)));

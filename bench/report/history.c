@@ -246,12 +246,11 @@ static void add_trends(struct qb_document *document, const struct history *histo
 
 void report_history_answers(struct qb_document *document, const struct history *history)
 {
-    struct qb_block *question = qb_add_block(document, QB_QUESTION, "Did memory jump?");
-    add_jumps(document, history);
-    qb_end_block(document, question);
-    question = qb_add_block(document, QB_QUESTION, "The trend");
-    add_trends(document, history);
-    qb_end_block(document, question);
+    struct qb_document jumps = {0}, trends = {0};
+    add_jumps(&jumps, history);
+    add_trends(&trends, history);
+    qb_add_enclosed(document, QB_QUESTION, "Did memory jump?", &jumps);
+    qb_add_enclosed(document, QB_QUESTION, "The trend", &trends);
 }
 
 /* ---- Tables ---- */

@@ -169,7 +169,7 @@ void report_int8_table(struct qb_document *document, const struct run *run)
         add_rows(table, duel, work_of(duel), interned("%zu", duel->shapes));
 }
 
-void report_int8_facts(GArray *facts, const struct run *run)
+void report_int8_facts(struct facts *facts, const struct run *run)
 {
     g_autoptr(GPtrArray) duels = product_duels(run);
     FOR_EACH_IN(const struct duel *, duel, duels) {

@@ -149,7 +149,7 @@ void report_fills(struct qb_document *document, const struct run *run)
     }
 }
 
-void report_load_facts(GArray *facts, const struct run *run)
+void report_load_facts(struct facts *facts, const struct run *run)
 {
     g_autoptr(GPtrArray) loads = worst_loads(run);
     FOR_EACH_IN(const struct result *, load, loads)

@@ -62,7 +62,6 @@ static const struct fold {
 };
 
 struct page {
-    struct qb_document document;
     const GPtrArray *runs, *warnings;
     GPtrArray *shown;        /* the runs that get answers, tables and plots of their own */
     struct history *history; /* or NULL */
@@ -94,10 +93,10 @@ static void add_picture(struct page *page, struct qb_document *document, struct 
     qb_chart_free(chart);
 }
 
-static void add_part(struct page *page, const struct part *part)
+static void add_part(struct page *page, struct qb_document *document, const struct part *part)
 {
     if (part->note) {
-        qb_add_block(&page->document, QB_NOTE, "%s", part->note);
+        qb_add_block(document, QB_NOTE, "%s", part->note);
         return;
     }
     struct qb_document parts[FEW_RUNS] = {0};
@@ -111,22 +110,20 @@ static void add_part(struct page *page, const struct part *part)
         add_picture(page, &parts[i], &chart,
                     page->shown->len > 1 ? interned("%zu-%s", i + 1, part->file) : part->file);
     }
-    report_join(&page->document, page->shown, parts);
+    report_join(document, page->shown, parts);
 }
 
-static void add_folds(struct page *page)
+static void add_folds(struct page *page, struct qb_document *document)
 {
-    struct qb_document *document = &page->document;
+    struct qb_document inner = {0};
     for (const struct fold *fold = folds; fold < folds + QB_COUNT(folds); fold++) {
-        struct qb_block *start = qb_add_block(document, QB_FOLD, "%s", fold->heading);
         for (const struct part *part = fold->parts; part->plot || part->section || part->note;
              part++)
-            add_part(page, part);
-        qb_end_block(document, start);
+            add_part(page, &inner, part);
+        qb_add_enclosed(document, QB_FOLD, fold->heading, &inner);
     }
-    struct qb_block *start = qb_add_block(document, QB_FOLD, "The machine");
-    report_machines(document, page->shown);
-    qb_end_block(document, start);
+    report_machines(&inner, page->shown);
+    qb_add_enclosed(document, QB_FOLD, "The machine", &inner);
 }
 
 /* ---- The first screen ---- */
@@ -180,34 +177,35 @@ static void add_shown_answers(struct qb_document *document, const struct page *p
 
 /* ---- The whole ---- */
 
-static void add_history(struct page *page)
+static void add_history(struct page *page, struct qb_document *document)
 {
     struct qb_chart chart = qb_chart_new();
+    struct qb_document tables = {0};
     plot_heap_over_commits(&chart, page->history);
-    add_picture(page, &page->document, &chart, "heap-over-commits.svg");
-    struct qb_block *fold = qb_add_block(&page->document, QB_FOLD, "Commit by commit");
-    report_history_tables(&page->document, page->history);
-    qb_end_block(&page->document, fold);
+    add_picture(page, document, &chart, "heap-over-commits.svg");
+    report_history_tables(&tables, page->history);
+    qb_add_enclosed(document, QB_FOLD, "Commit by commit", &tables);
 }
 
 static void write_files(struct page *page)
 {
     FILE *summary = output_set_add(page->files, REPORT_SUMMARY, OUTPUT_SUMMARY);
     FILE *html = output_set_add(page->files, REPORT_PAGE, OUTPUT_PAGE);
-    add_title(&page->document, page);
+    struct qb_document document = {0};
+    add_title(&document, page);
     if (page->history)
-        add_history(page);
-    add_shown_answers(&page->document, page);
+        add_history(page, &document);
+    add_shown_answers(&document, page);
     if (!page->can_draw)
-        qb_add_block(&page->document, QB_WARNING, "%s", NO_GNUPLOT);
+        qb_add_block(&document, QB_WARNING, "%s", NO_GNUPLOT);
     if (page->runs->len > 1 && (page->shown->len > 1 || !page->history))
-        report_headlines(&page->document, page->runs);
+        report_headlines(&document, page->runs);
     for (size_t i = 0; i < QB_COUNT(opening_plots); i++)
-        add_part(page, &opening_plots[i]);
-    add_folds(page);
-    qb_write_markdown(summary, &page->document);
-    qb_write_html(html, &page->document);
-    qb_document_free(&page->document);
+        add_part(page, &document, &opening_plots[i]);
+    add_folds(page, &document);
+    qb_write_markdown(summary, &document);
+    qb_write_html(html, &document);
+    qb_document_free(&document);
     output_set_commit(page->files);
 }
 

@@ -11,7 +11,7 @@ typedef void report_answer(struct qb_document *document, const struct run *run, 
 typedef void report_section(struct qb_document *document, const struct run *run);
 typedef void report_plotter(struct qb_chart *chart, const struct run *run);
 /* Adds what a table of several runs says of this one. */
-typedef void report_describer(GArray *facts, const struct run *run);
+typedef void report_describer(struct facts *facts, const struct run *run);
 
 /* advice.c: what to use */
 report_answer report_advice;

@@ -94,10 +94,20 @@ const char *lack_in_words(const struct result *load)
                                                : NULL;
 }
 
-void add_fact(GArray *facts, const char *heading, const char *value)
+void add_fact(struct facts *facts, const char *heading, const char *value)
 {
-    const struct fact fact = {heading, value};
-    g_array_append_val(facts, fact);
+    if (!*value)
+        return;
+    if (!g_ptr_array_find_with_equal_func(facts->headings, heading, g_str_equal, NULL))
+        add_text(facts->headings, heading);
+    g_hash_table_insert(facts->values, (void *)interned("%zu %s", facts->run, heading),
+                        (void *)value);
+}
+
+const char *fact_of(const struct facts *facts, size_t run, const char *heading)
+{
+    const char *value = g_hash_table_lookup(facts->values, interned("%zu %s", run, heading));
+    return value ? value : "n/a";
 }
 
 void begin_chart(struct qb_chart *chart, const struct run *run, const char *title,

@@ -33,11 +33,15 @@ const char *commit_in_words(const struct run *run);
 /* Why a load has no figure that stands for all of it, in a word or two; or NULL. */
 const char *lack_in_words(const struct result *load);
 
-/* A row of a table of several runs. */
-struct fact {
-    const char *heading, *value;
+/* A table of several runs, as it is filled. */
+struct facts {
+    GPtrArray *headings; /* those that any run has a value for */
+    GHashTable *values;  /* by run and heading */
+    size_t run;          /* the one that is being described */
 };
-void add_fact(GArray *facts, const char *heading, const char *value);
+/* Unless the value is "". */
+void add_fact(struct facts *facts, const char *heading, const char *value);
+const char *fact_of(const struct facts *facts, size_t run, const char *heading);
 
 /* Sets the title, and notes on the model, the CPU and how to read the chart. */
 void begin_chart(struct qb_chart *chart, const struct run *run, const char *title,

@@ -21,11 +21,9 @@ struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind k
     return block;
 }
 
-/* Takes away all that follows a block, or with NULL everything. */
-static void drop_after(struct qb_document *document, struct qb_block *kept)
+void qb_document_free(struct qb_document *document)
 {
-    struct qb_block **link = kept ? &kept->next : &document->first;
-    for (struct qb_block *block = *link, *next; block; block = next) {
+    for (struct qb_block *block = document->first, *next; block; block = next) {
         next = block->next;
         g_ptr_array_unref(block->cells);
         g_byte_array_unref(block->alignments);
@@ -34,13 +32,7 @@ static void drop_after(struct qb_document *document, struct qb_block *kept)
         g_free(block->narrow_svg);
         g_free(block);
     }
-    *link = NULL;
-    document->last = kept;
-}
-
-void qb_document_free(struct qb_document *document)
-{
-    drop_after(document, NULL);
+    *document = (struct qb_document){0};
 }
 
 void qb_take_document(struct qb_document *document, struct qb_document *from)
@@ -50,18 +42,18 @@ void qb_take_document(struct qb_document *document, struct qb_document *from)
     *from = (struct qb_document){0};
 }
 
-void qb_end_block(struct qb_document *document, struct qb_block *start)
+void qb_add_enclosed(struct qb_document *document, enum qb_block_kind kind, const char *heading,
+                     struct qb_document *inner)
 {
-    for (const struct qb_block *block = start->next; block; block = block->next) {
-        if (!qb_is_empty(block) && block->kind != QB_SUBHEADING && block->kind != QB_NOTE) {
-            qb_add_block(document, QB_END, "%s", "");
-            return;
-        }
+    const struct qb_block *block = inner->first;
+    while (block && (qb_is_empty(block) || block->kind == QB_SUBHEADING || block->kind == QB_NOTE))
+        block = block->next;
+    if (block) {
+        qb_add_block(document, kind, "%s", heading);
+        qb_take_document(document, inner);
+        qb_add_block(document, QB_END, "%s", "");
     }
-    struct qb_block *before = NULL;
-    for (struct qb_block *block = document->first; block != start; block = block->next)
-        before = block;
-    drop_after(document, before);
+    qb_document_free(inner);
 }
 
 void qb_add_column(struct qb_block *table, enum qb_alignment alignment, const char *heading)

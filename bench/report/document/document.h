@@ -48,8 +48,10 @@ struct qb_document {
 
 struct qb_block *qb_add_block(struct qb_document *document, enum qb_block_kind kind,
                               const char *format, ...) QB_PRINTF(3, 4);
-/* Ends a question or a fold, or takes it away if it holds only subheadings and notes. */
-void qb_end_block(struct qb_document *document, struct qb_block *start);
+/* Adds a question or a fold that takes over `inner`; or nothing, if that holds only subheadings and
+ * notes. */
+void qb_add_enclosed(struct qb_document *document, enum qb_block_kind kind, const char *heading,
+                     struct qb_document *inner);
 /* Moves all of `from` to the document's end. */
 void qb_take_document(struct qb_document *document, struct qb_document *from);
 void qb_document_free(struct qb_document *document);
