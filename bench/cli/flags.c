@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/base/interned.h"
 #include "bench/base/outputs.h"
 #include "bench/cli/help.h"
 
@@ -22,7 +23,7 @@ bool flag_is_among(const char *command, const char *word, char *const *words, si
 struct value {
     const struct flag *flag;
     bool is_given;
-    char *text;
+    const char *text;
     struct cli_list list; /* of a flag that may repeat */
 };
 
@@ -70,12 +71,6 @@ static void check_item(const struct flag *flag, const char *text)
         number_of(flag, text);
 }
 
-static void free_value(void *value)
-{
-    g_free(((struct value *)value)->text);
-    free(value);
-}
-
 static void store(const struct flag *flag, const char *text, bool is_given)
 {
     struct value *value = g_hash_table_lookup(values, flag->name);
@@ -89,8 +84,7 @@ static void store(const struct flag *flag, const char *text, bool is_given)
         *value = (struct value){.flag = flag, .is_given = is_given};
         g_hash_table_insert(values, (char *)flag->name, value);
     }
-    g_autofree char *before = value->text;
-    value->text = before ? g_strjoin(",", before, text, NULL) : g_strdup(text);
+    value->text = value->text ? interned("%s,%s", value->text, text) : intern(text);
     if (flag->repeat == FLAG_EACH && value->list.count == CLI_MAX_ITEMS)
         die("%s may be given at most %d times", flag->name, CLI_MAX_ITEMS);
     if (flag->repeat == FLAG_EACH)
@@ -210,7 +204,7 @@ size_t flags_parse(const char *name, int argc, char **argv)
     const struct command *command = command_find(name);
     answer_help_or_version(command, argc, argv);
     g_clear_pointer(&values, g_hash_table_unref);
-    values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_value);
+    values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free);
     size_t operands = 0;
     bool flags_ended = false;
     for (int i = 1; i < argc; i++) {

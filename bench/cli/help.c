@@ -2,27 +2,28 @@
 
 #include <string.h>
 
+#include "bench/base/interned.h"
 #include "bench/base/text.h"
 #include "bench/libbench/libbench.h"
 
 enum { INDENT = 28, WIDTH = 100 };
 
-char *help_usage(const struct command *command)
+const char *help_usage(const struct command *command)
 {
-    return g_strconcat("quantbench ", command->name, *command->name ? " " : "", command->operands,
-                       NULL);
+    return interned("quantbench %s%s%s", command->name, *command->name ? " " : "",
+                    command->operands);
 }
 
-char *help_spelling(const struct flag *flag)
+const char *help_spelling(const struct flag *flag)
 {
-    return g_strconcat(flag->alias ? flag->alias : "", flag->alias ? ", " : "", flag->name,
-                       flag->argument ? " " : NULL, flag->argument, NULL);
+    const char *name = flag->alias ? interned("%s, %s", flag->alias, flag->name) : flag->name;
+    return flag->argument ? interned("%s %s", name, flag->argument) : name;
 }
 
-char *help_meaning(const struct flag *flag)
+const char *help_meaning(const struct flag *flag)
 {
     const char *otherwise = flag->preset ? flag->preset : flag->usually;
-    return g_strconcat(flag->help, otherwise ? " (default: " : NULL, otherwise, ")", NULL);
+    return otherwise ? interned("%s (default: %s)", flag->help, otherwise) : flag->help;
 }
 
 /* Continues a line that is `column` long. */
@@ -35,6 +36,12 @@ static void print_wrapped(int column, int indent, const char *text)
     }
 }
 
+void help_print_paragraph(const char *text)
+{
+    print_wrapped(0, 0, text);
+    putchar('\n');
+}
+
 static void print_entry(const char *term, const char *meaning)
 {
     const int column = printf("  %s", term);
@@ -45,15 +52,12 @@ static void print_entry(const char *term, const char *meaning)
 
 void help_print(const struct command *command)
 {
-    g_autofree char *usage = help_usage(command);
-    printf("Usage: %s\n\n", usage);
-    print_wrapped(0, 0, command->summary);
-    puts("\nFlags:");
-    for (const struct flag *flag = flag_table; flag->name; flag++) {
-        g_autofree char *spelling = help_spelling(flag), *meaning = help_meaning(flag);
+    printf("Usage: %s\n\n", help_usage(command));
+    help_print_paragraph(command->summary);
+    puts("Flags:");
+    for (const struct flag *flag = flag_table; flag->name; flag++)
         if (flag_belongs_to(flag, command->name))
-            print_entry(spelling, meaning);
-    }
+            print_entry(help_spelling(flag), help_meaning(flag));
     print_entry("-h, --help", "print this help");
     print_entry("--version", "print the version");
     if (command->takes_google_flags)

@@ -4,12 +4,13 @@
 
 #include "bench/cli/table.h"
 
-/* Each of these is to be freed: "quantbench gemm [FLAG...]", "-t, --threads LIST", and what a flag
- * does, with its default. */
-char *help_usage(const struct command *command);
-char *help_spelling(const struct flag *flag);
-char *help_meaning(const struct flag *flag);
+/* "quantbench gemm [FLAG...]", "-t, --threads LIST", and what a flag does, with its default. */
+const char *help_usage(const struct command *command);
+const char *help_spelling(const struct flag *flag);
+const char *help_meaning(const struct flag *flag);
 
 void help_print(const struct command *command);
+/* Wrapped, and with an empty line after it. */
+void help_print_paragraph(const char *text);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -154,15 +155,6 @@ uint64_t cli_bytes(const char *flag, const char *text)
     return (uint64_t)llround(bytes);
 }
 
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]); end--)
-        text[end - 1] = '\0';
-    return text;
-}
-
 /* Letter case tells only paths apart. */
 static bool is_listed(const struct cli_list *list, const char *item)
 {
@@ -179,7 +171,7 @@ void cli_split(const char *flag, const char *text, struct cli_list *list)
     memcpy(list->text, text, strlen(text) + 1);
     list->count = 0;
     for (char *rest = list->text; rest;) {
-        const char *item = trim(strsep(&rest, ","));
+        const char *item = g_strstrip(strsep(&rest, ","));
         if (!*item || is_listed(list, item))
             continue;
         if (list->count == CLI_MAX_ITEMS)

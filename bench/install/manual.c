@@ -9,7 +9,7 @@
 #include "bench/cli/help.h"
 #include "bench/results/fields.h"
 
-enum { WIDTH = 100, MAX_PAGE_BYTES = 1 << 20 };
+enum { MAX_PAGE_BYTES = 1 << 20 };
 
 /* ---- The man page ---- */
 
@@ -26,15 +26,13 @@ static void print_roff(const char *before, const char *text, const char *after)
 
 static void print_roff_command(const struct command *command)
 {
-    g_autofree char *usage = help_usage(command);
-    print_roff("\\fB", usage, "\\fR\n.PP");
+    print_roff("\\fB", help_usage(command), "\\fR\n.PP");
     print_roff("\\&", command->summary, "");
     for (const struct flag *flag = flag_table; flag->name; flag++) {
         if (!flag_belongs_to(flag, command->name))
             continue;
-        g_autofree char *spelling = help_spelling(flag), *meaning = help_meaning(flag);
-        print_roff(".TP\n\\fB", spelling, "\\fR");
-        print_roff("\\&", meaning, "");
+        print_roff(".TP\n\\fB", help_spelling(flag), "\\fR");
+        print_roff("\\&", help_meaning(flag), "");
     }
     if (command->takes_google_flags)
         puts(".PP\nIt also takes Google Benchmark's flags, such as \\-\\-benchmark_filter, which "
@@ -68,15 +66,6 @@ static void print_man_page(void)
 
 /* ---- The reference ---- */
 
-static void print_paragraph(const char *text)
-{
-    for (size_t length; *text; text += length + strspn(text + length, " ")) {
-        length = text_line(text, WIDTH, false);
-        printf("%.*s\n", (int)length, text);
-    }
-    putchar('\n');
-}
-
 /* A flag of several commands has its row under the first that it names. */
 static bool is_home_of(const struct flag *flag, const struct command *command)
 {
@@ -103,20 +92,18 @@ static void append_borrowed_flags(GString *text, const struct command *command)
 static void print_flags(void)
 {
     for (const struct command *command = command_table + 1; command->name; command++) {
-        g_autofree char *usage = help_usage(command);
         g_autoptr(GString) text = g_string_new(command->summary);
         append_borrowed_flags(text, command);
-        printf("## %s\n\n`%s`\n\n", command->name, usage);
-        print_paragraph(text->str);
+        printf("## %s\n\n`%s`\n\n", command->name, help_usage(command));
+        help_print_paragraph(text->str);
         size_t rows = 0;
         for (const struct flag *flag = flag_table; flag->name; flag++) {
             if (!is_home_of(flag, command))
                 continue;
-            g_autofree char *spelling = help_spelling(flag);
             const char *otherwise = flag->preset ? flag->preset : flag->usually;
             printf("%s| `%s` | %s | %s |\n",
-                   rows++ ? "" : "| Flag | Default | Meaning |\n|---|---|---|\n", spelling,
-                   otherwise ? otherwise : "", flag->help);
+                   rows++ ? "" : "| Flag | Default | Meaning |\n|---|---|---|\n",
+                   help_spelling(flag), otherwise ? otherwise : "", flag->help);
         }
         fputs(rows ? "\n" : "", stdout);
     }
