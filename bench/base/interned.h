@@ -10,4 +10,10 @@ G_GNUC_PRINTF(1, 2) const char *interned(const char *format, ...);
 /* The path of a file in a folder. */
 const char *interned_path(const char *folder, const char *name);
 
+/* Adds a text to a list that owns none. */
+static inline void add_text(GPtrArray *texts, const char *text)
+{
+    g_ptr_array_add(texts, (void *)text);
+}
+
 #endif

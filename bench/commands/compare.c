@@ -74,23 +74,23 @@ static const char *const *default_flags(const char *program)
                                                   : other;
 }
 
-static int run_plan(struct comparison *comparison, const struct request *request,
-                    enum run_program program)
+static int run_program_pair(struct comparison *comparison, const struct request *request,
+                            enum run_program program)
 {
     g_autoptr(GPtrArray) flags = g_ptr_array_new();
-    struct compare_plan plan = {.flags = flags, .max_rounds = flag_integer("--rounds")};
+    const char *programs[COMPARE_SIDES];
     for (enum compare_side side = 0; side < COMPARE_SIDES; side++) {
         const char *build = request->sides[side];
-        plan.programs[side] = is_program(build) ? build : find_program(build, program);
-        if (!plan.programs[side])
+        programs[side] = is_program(build) ? build : find_program(build, program);
+        if (!programs[side])
             die("%s holds no quantbench-%s", build, run_programs[program]);
     }
-    for (const char *const *flag = default_flags(plan.programs[COMPARE_NEW]); *flag; flag++)
+    for (const char *const *flag = default_flags(programs[COMPARE_NEW]); *flag; flag++)
         if (!flag_is_among(run_programs[program], *flag, request->flags, request->flag_count))
             g_ptr_array_add(flags, (void *)*flag);
     for (size_t i = 0; i < request->flag_count; i++)
         g_ptr_array_add(flags, request->flags[i]);
-    return compare_builds(comparison, &plan);
+    return compare_builds(comparison, programs, flags, flag_integer("--rounds"));
 }
 
 static int run_builds(struct comparison *comparison, const struct request *request)
@@ -105,7 +105,7 @@ static int run_builds(struct comparison *comparison, const struct request *reque
     tuning_hand_down(qb_tier_best(qb_cpu_features()));
     int status = 0;
     for (size_t i = 0; !status && i < programs.count; i++)
-        status = run_plan(comparison, request, (enum run_program)programs.values[i]);
+        status = run_program_pair(comparison, request, (enum run_program)programs.values[i]);
     return status;
 }
 

@@ -4,6 +4,8 @@
  * and later rounds run only the cases that are still open. */
 #include "bench/commands/compare_builds.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,7 +26,8 @@ struct contest {
 
 struct match {
     struct comparison *comparison;
-    const struct compare_plan *plan;
+    const char *const *programs;
+    GPtrArray *flags;
     const char *scratch, *out, *log;
     GPtrArray *contests;
     size_t open;
@@ -78,16 +81,22 @@ static char *filter_open_cases(const struct match *match)
 static int run_side(const struct match *match, enum compare_side side, const char *filter,
                     struct run **run)
 {
-    const char *program = match->plan->programs[side];
-    const char *const own[] = {"--benchmark_out_format=json", "--benchmark_out", match->out, filter,
-                               NULL};
+    const char *program = match->programs[side];
     g_autoptr(GPtrArray) words = g_ptr_array_new();
-    g_ptr_array_extend(words, (GPtrArray *)match->plan->flags, NULL, NULL);
-    for (size_t i = 0; i < QB_COUNT(own); i++)
-        g_ptr_array_add(words, (void *)own[i]);
+    add_text(words, program);
+    g_ptr_array_extend(words, match->flags, NULL, NULL);
+    add_text(words, "--benchmark_out_format=json");
+    add_text(words, "--benchmark_out");
+    add_text(words, match->out);
+    if (filter)
+        add_text(words, filter);
 
     unlink(match->out);
-    const int status = run_spawn(program, (const char *const *)words->pdata, match->log);
+    const int log = open(match->log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (log < 0)
+        die("cannot write %s: %s", match->log, strerror(errno));
+    const int status = run_spawn(words, &(struct run_listener){.output = log});
+    close(log);
     if (status >= LB_EXIT_SIGNAL)
         return status;
     if (status > STATUS_FAILED_CHECK || access(match->out, F_OK) != 0)
@@ -188,17 +197,17 @@ static void conclude(struct comparison *comparison, const struct contest *contes
                                  lb_format_ratio(ratio).text));
 }
 
-int compare_builds(struct comparison *comparison, const struct compare_plan *plan)
+int compare_builds(struct comparison *comparison, const char *const programs[COMPARE_SIDES],
+                   GPtrArray *flags, size_t max_rounds)
 {
     g_autoptr(GPtrArray) contests = g_ptr_array_new_with_free_func(g_free);
-    struct match match = {.comparison = comparison, .plan = plan, .contests = contests};
+    struct match match = {comparison, programs, flags, .contests = contests};
     int status = 0;
     open_scratch(&match);
-    for (size_t round = 0; !status && round < plan->max_rounds && (!round || match.open); round++) {
+    for (size_t round = 0; !status && round < max_rounds && (!round || match.open); round++) {
         status = play_round(&match, round);
         tell("%s, round %zu of at most %zu: %zu of %u cases still open",
-             basename(plan->programs[COMPARE_NEW]), round + 1, plan->max_rounds, match.open,
-             contests->len);
+             basename(programs[COMPARE_NEW]), round + 1, max_rounds, match.open, contests->len);
     }
     close_scratch(&match);
     FOR_EACH_IN(const struct contest *, contest, contests)

@@ -6,14 +6,9 @@
 
 enum compare_side { COMPARE_OLD, COMPARE_NEW, COMPARE_SIDES };
 
-struct compare_plan {
-    const char *programs[COMPARE_SIDES];
-    const GPtrArray *flags;
-    size_t max_rounds;
-};
-
-/* Runs the two in turn until each case is judged. Returns 0, or 128 plus a signal; or exits if one
- * of them fails. */
-int compare_builds(struct comparison *comparison, const struct compare_plan *plan);
+/* Runs two programs in turn until each case is judged. Returns 0, or 128 plus a signal; or exits if
+ * one of them fails. */
+int compare_builds(struct comparison *comparison, const char *const programs[COMPARE_SIDES],
+                   GPtrArray *flags, size_t max_rounds);
 
 #endif

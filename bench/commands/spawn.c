@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -10,7 +9,9 @@
 #include <unistd.h>
 
 #include "bench/base/fail.h"
+#include "bench/base/interned.h"
 #include "bench/base/paths.h"
+#include "bench/commands/commands.h"
 #include "bench/host/child.h"
 #include "bench/libbench/libbench.h"
 #include "bench/libbench/progress.h"
@@ -18,6 +19,21 @@
 enum { TICK_MILLISECONDS = 250, LONGEST_LINE = 1 << 14 };
 
 static volatile sig_atomic_t running, interruption;
+
+const char *sibling_path(const char *name)
+{
+    char path[PATH_MAX];
+    program_path(interned("quantbench-%s", name), path);
+    return intern(path);
+}
+
+int command_sibling(int argc, char **argv)
+{
+    (void)argc;
+    argv[0] = (char *)sibling_path(argv[0]);
+    execv(argv[0], argv);
+    die("cannot run %s: %s", argv[0], strerror(errno));
+}
 
 /* The program saves its finished rows and exits; this one waits for that. */
 static void pass_on(int number)
@@ -64,18 +80,6 @@ static void listen_to(const struct child *child, int pipe, const struct run_list
     pass_lines(listener, text, size, true);
 }
 
-static noreturn void become(const struct child *child, const char *path,
-                            const char *const *arguments, int out, int err)
-{
-    GStrvBuilder *words = g_strv_builder_new();
-    g_strv_builder_add(words, path);
-    for (; *arguments; arguments++)
-        g_strv_builder_add(words, *arguments);
-    dup2(out, STDOUT_FILENO);
-    dup2(err, STDERR_FILENO);
-    child_execute(child, g_strv_builder_end(words));
-}
-
 static int status_of(const struct child *child, const char *path)
 {
     if (interruption)
@@ -88,8 +92,7 @@ static int status_of(const struct child *child, const char *path)
     return STATUS_BAD_INPUT;
 }
 
-static int spawn(const char *path, const char *const *arguments,
-                 const struct run_listener *listener)
+int run_spawn(GPtrArray *words, const struct run_listener *listener)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     struct sigaction before[QB_COUNT(signals)];
@@ -102,8 +105,10 @@ static int spawn(const char *path, const char *const *arguments,
     sigprocmask(SIG_BLOCK, &all, &allowed); /* until there is a process to pass them on to */
     if (child_start(&child, false)) {
         sigprocmask(SIG_SETMASK, &allowed, NULL);
-        become(&child, path, arguments, listener->output < 0 ? ends[1] : listener->output,
-               listener->hear ? ends[1] : listener->output);
+        dup2(listener->output < 0 ? ends[1] : listener->output, STDOUT_FILENO);
+        dup2(listener->hear ? ends[1] : listener->output, STDERR_FILENO);
+        g_ptr_array_add(words, NULL);
+        child_execute(&child, (char **)words->pdata);
     }
     close(ends[1]);
     running = child.process;
@@ -121,23 +126,5 @@ static int spawn(const char *path, const char *const *arguments,
         sigaction(signals[i], &before[i], NULL);
     child_bury(&child);
     close(ends[0]);
-    return status_of(&child, path);
-}
-
-int run_spawn(const char *path, const char *const *arguments, const char *log)
-{
-    const int file = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file < 0)
-        die("cannot write %s: %s", log, strerror(errno));
-    const int status = spawn(path, arguments, &(struct run_listener){.output = file});
-    close(file);
-    return status;
-}
-
-int run_execute(const char *name, const char *const *arguments, const struct run_listener *listener)
-{
-    char path[PATH_MAX];
-    g_autofree char *program = g_strconcat("quantbench-", name, NULL);
-    program_path(program, path);
-    return spawn(path, arguments, listener);
+    return status_of(&child, words->pdata[0]);
 }

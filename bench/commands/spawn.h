@@ -1,19 +1,21 @@
-/* Running a benchmark program, and hearing what it says. SIGINT, SIGTERM, SIGHUP and SIGPIPE are
- * passed on to it. These functions return its exit status, or 128 plus such a signal. */
+/* Running a benchmark program, and hearing what it says. */
 #ifndef QB_BENCH_COMMANDS_SPAWN_H
 #define QB_BENCH_COMMANDS_SPAWN_H
 
-/* The arguments end with NULL. All that it prints goes to the file `log`. */
-int run_spawn(const char *path, const char *const *arguments, const char *log);
+#include <glib.h>
+
+/* The path of the quantbench-NAME beside this program. */
+const char *sibling_path(const char *name);
 
 struct run_listener {
     int output; /* the file that takes standard output; with -1 that is heard too */
-    /* Gets each line of standard error without its end. */
+    /* Gets each line of standard error without its end. With NULL, that goes to `output` too. */
     void (*hear)(void *user, char *line);
     void *user;
 };
-/* The same for the quantbench-NAME beside this program. */
-int run_execute(const char *name, const char *const *arguments,
-                const struct run_listener *listener);
+
+/* `words` are a path and its arguments. SIGINT, SIGTERM, SIGHUP and SIGPIPE are passed on to the
+ * program. Returns its exit status, or 128 plus such a signal. */
+int run_spawn(GPtrArray *words, const struct run_listener *listener);
 
 #endif

@@ -9,10 +9,6 @@
 
 /* "a, b and c". */
 const char *list_in_words(const GPtrArray *texts);
-static inline void add_text(GPtrArray *texts, const char *text)
-{
-    g_ptr_array_add(texts, (void *)text);
-}
 
 /* The number, or why there is none. */
 const char *number_or_outcome(enum outcome outcome, double value, int decimals);

@@ -1,5 +1,6 @@
 /* What each of bench's programs is given, and what --quick and --full mean to it. */
 #include "bench/commands/bench/bench.h"
+#include "bench/commands/spawn.h"
 
 struct line {
     GPtrArray *words;
@@ -11,7 +12,7 @@ static void set(struct line *line, const char *flag, const char *value)
 {
     g_hash_table_add(line->settled, (char *)flag);
     if (value)
-        g_ptr_array_add(line->words, g_strconcat(flag, "=", value, NULL));
+        add_text(line->words, interned("%s=%s", flag, value));
 }
 
 static void hand_on_the_rest(struct line *line, const char *program)
@@ -21,7 +22,7 @@ static void hand_on_the_rest(struct line *line, const char *program)
             g_hash_table_contains(line->settled, flag->name))
             continue;
         if (flag->type == FLAG_SWITCH)
-            g_ptr_array_add(line->words, g_strdup(flag->name));
+            add_text(line->words, flag->name);
         else
             set(line, flag->name, flag_text(flag->name));
     }
@@ -58,13 +59,14 @@ static void set_for_model(struct line *line, const struct bench_plan *plan,
     }
 }
 
-char **bench_arguments(const struct bench_plan *plan, const struct bench_step *step, double seconds,
+GPtrArray *bench_words(const struct bench_plan *plan, const struct bench_step *step, double seconds,
                        const char *out)
 {
     const struct bench_model *model = &plan->models[step->model];
     const bool adds_rounds = flag_given("--precision") || flag_given("--max-time");
     g_autoptr(GHashTable) settled = g_hash_table_new(g_str_hash, g_str_equal);
     struct line line = {g_ptr_array_new(), settled};
+    add_text(line.words, sibling_path(run_programs[step->program]));
     set(&line, "--benchmark_out", out);
     set(&line, "--benchmark_out_format", "json");
     set(&line, "--benchmark_list_tests", out ? NULL : "true");
@@ -72,7 +74,7 @@ char **bench_arguments(const struct bench_plan *plan, const struct bench_step *s
     set(&line, "--model", model->path);
     set(&line, "--max-time", flag_given("--max-time") ? interned("%.3fs", seconds) : NULL);
     set(&line, "--backends", plan->backends[step->program]);
-    if (step->program == RUN_GEMM && flag_given("--quick") && model->shape[0])
+    if (step->program == RUN_GEMM && flag_given("--quick") && model->shape)
         set(&line, "--shapes", model->shape);
     if (step->program == RUN_ATTENTION) {
         set(&line, "--tokens", flag_given("--full") ? NULL : "1");
@@ -85,6 +87,5 @@ char **bench_arguments(const struct bench_plan *plan, const struct bench_step *s
     if ((flag_given("--quick") || flag_given("--full")) && !adds_rounds)
         set(&line, "--benchmark_repetitions", "3");
     hand_on_the_rest(&line, run_programs[step->program]);
-    g_ptr_array_add(line.words, NULL);
-    return (char **)g_ptr_array_free(line.words, false);
+    return line.words;
 }

@@ -1,18 +1,60 @@
 /* quantbench bench: every benchmark program, then the report. */
 #include "bench/commands/bench/bench.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "bench/base/outputs.h"
 #include "bench/base/text.h"
-#include "bench/commands/bench/console.h"
-#include "bench/commands/bench/folder.h"
 #include "bench/commands/commands.h"
+#include "bench/commands/spawn.h"
 #include "bench/commands/summary.h"
 #include "bench/libbench/progress.h"
 #include "bench/report/report.h"
+
+/* ---- What is shown: each program's part of the progress bar, and its warnings ---- */
+
+struct console {
+    const struct bench_plan *plan;
+    const struct bench_step *step; /* under way */
+    FILE *log;                     /* for the programs' rows; NULL until it is opened */
+    GHashTable *said;              /* the warnings so far, which each program may repeat */
+};
+
+/* Whether another program has given this message, whatever its name. */
+static bool is_repeated(struct console *console, const char *line)
+{
+    const char *message = strchr(line, ':');
+    return message && g_str_has_prefix(line, "quantbench-") &&
+           !g_hash_table_add(console->said, (void *)intern(message));
+}
+
+static void show_progress(const struct console *console, struct lb_progress of_step)
+{
+    const struct bench_step *step = console->step;
+    g_autofree char *activity = g_strdup_printf("%td/%zu %s", step - console->plan->steps + 1,
+                                                console->plan->step_count, of_step.activity);
+    lb_progress_set((struct lb_progress){step->start + of_step.share * step->share,
+                                         of_step.is_one_off, activity});
+}
+
+static void hear(void *user, char *line)
+{
+    struct console *console = user;
+    struct lb_progress progress;
+    const bool has_progress = lb_progress_take(line, &progress);
+    if (console->log && (*line || !has_progress))
+        fprintf(console->log, "%s\n", line);
+    if ((*line || !has_progress) && !is_repeated(console, line)) {
+        lb_progress_hide();
+        fprintf(stderr, "%s\n", line);
+    }
+    if (has_progress)
+        show_progress(console, progress);
+}
 
 /* On one line. */
 static const char *describe_command(int argc, char **argv)
@@ -25,14 +67,42 @@ static const char *describe_command(int argc, char **argv)
     return text_escaped(command->str);
 }
 
-/* So that a mistake in the last program's flags does not come out after minutes. */
+static void open_log(struct console *console, const char *path, const char *command)
+{
+    if (!(console->log = fopen(path, "ae")))
+        die("cannot write %s: %s", path, strerror(errno));
+    setvbuf(console->log, NULL, _IOLBF, 0); /* the programs write to it too */
+    fprintf(console->log, "# %s\n", command);
+}
+
+/* ---- The steps ---- */
+
+/* So that a mistake in the last program's flags does not come out after minutes. Only the programs'
+ * objections show. */
 static int rehearse(const struct bench_plan *plan, struct console *console)
 {
+    const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     int status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < plan->step_count; i++) {
-        g_auto(GStrv) arguments = bench_arguments(plan, &plan->steps[i], 0, NULL);
-        status = console_run(console, &plan->steps[i], arguments);
+        console->step = &plan->steps[i];
+        g_autoptr(GPtrArray) words = bench_words(plan, console->step, 0, NULL);
+        status = run_spawn(words, &(struct run_listener){nowhere, hear, console});
     }
+    close(nowhere);
+    return status;
+}
+
+/* Returns the program's exit status. */
+static int run_logged(struct console *console, const struct bench_step *step, GPtrArray *words)
+{
+    const double started = qb_wall_seconds();
+    const int output = flag_given("--verbose") ? -1 : fileno(console->log);
+    console->step = step;
+    fprintf(console->log, "\n# quantbench %s\n", run_programs[step->program]);
+    show_progress(console, (struct lb_progress){0, true, run_programs[step->program]});
+    const int status = run_spawn(words, &(struct run_listener){output, hear, console});
+    fprintf(console->log, "# It took %.1f s, and its status was %d.\n", qb_wall_seconds() - started,
+            status);
     return status;
 }
 
@@ -57,8 +127,8 @@ static bool measure(struct bench_plan *plan, struct console *console, const stru
     const double seconds =
         fmax(plan->deadline - qb_wall_seconds(), 0) * step->share / (1 - step->start);
     output_make_folder(folder);
-    g_auto(GStrv) arguments = bench_arguments(plan, step, seconds, out);
-    *status = console_run(console, step, arguments);
+    g_autoptr(GPtrArray) words = bench_words(plan, step, seconds, out);
+    *status = run_logged(console, step, words);
     if (*status > STATUS_BAD_INPUT)
         return false;
 
@@ -88,7 +158,7 @@ static int file_and_report(const struct bench_plan *plan, const char *gathered, 
 static int run_steps(struct bench_plan *plan, struct console *console, const char *command)
 {
     const char *folder = flag_text("--output"), *gathered = run_begin(folder, plan->model_count);
-    console_open_log(console, interned("%s/" RUN_LOG, gathered), command);
+    open_log(console, interned("%s/" RUN_LOG, gathered), command);
     int worst = STATUS_OK, status;
     for (size_t i = 0; i < plan->step_count; i++) {
         if (!measure(plan, console, &plan->steps[i], gathered, &status)) {
@@ -114,12 +184,13 @@ int command_bench(int argc, char **argv)
     setenv(LB_PARENT_VARIABLE, "1", true);
     bench_plan_make(&plan);
 
-    struct console console = console_new(&plan);
+    g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
+    struct console console = {&plan, .said = said};
     int status = rehearse(&plan, &console);
     if (status == STATUS_OK)
         status = run_steps(&plan, &console, command);
     lb_progress_end();
-    console_close(&console);
-    bench_plan_free(&plan);
+    g_clear_pointer(&console.log, fclose);
+    sources_free(&plan.sources);
     return status;
 }

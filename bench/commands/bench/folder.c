@@ -1,14 +1,12 @@
-#include "bench/commands/bench/folder.h"
-
+/* The folder of `quantbench bench`. */
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bench/base/fail.h"
 #include "bench/base/outputs.h"
+#include "bench/commands/bench/bench.h"
 #include "bench/report/report.h"
-#include "bench/results/folder.h"
 
 /* A run's files, besides its results and plots. */
 static const struct document {

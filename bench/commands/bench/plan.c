@@ -17,11 +17,11 @@
 /* ---- Backends and texts ---- */
 
 /* llama.cpp is for `model`, and any other backend for `gemm` and `attention`, and for `load` if it
- * is a peer that loads too. A program that gets none has native. To free. */
-static char *backends_for(enum run_program program)
+ * is a peer that loads too. A program that gets none has native. */
+static const char *backends_for(enum run_program program)
 {
     const struct cli_list *given = flag_list("--backends");
-    GString *list = g_string_new("");
+    g_autoptr(GString) list = g_string_new("");
     for (size_t i = 0; i < given->count; i++) {
         const char *name = given->items[i];
         const bool is_runtime = backend_name_parse(name).runtime;
@@ -29,15 +29,15 @@ static char *backends_for(enum run_program program)
             (program == RUN_LOAD ? peer_loads(name) : is_runtime == (program == RUN_MODEL)))
             g_string_append_printf(list, "%s%s", list->len ? "," : "", name);
     }
-    return g_string_free(g_string_append(list, list->len ? "" : "native"), false);
+    return list->len ? intern(list->str) : "native";
 }
 
-/* A pipe gives its text once, so the programs inherit a copy in memory. To free(). */
-static char *make_rereadable(const char *flag)
+/* A pipe gives its text once, so the programs inherit a copy in memory. */
+static const char *make_rereadable(const char *flag)
 {
     const char *path = flag_text(flag);
     if (!path || g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return g_strdup(path);
+        return path;
     struct qb_error error;
     size_t size;
     g_autofree char *text = text_read_file(path, CORPUS_MAX_FILE_BYTES, &size, &error);
@@ -46,7 +46,7 @@ static char *make_rereadable(const char *flag)
     const int copy = memfd_create("quantbench-text", 0);
     if (copy < 0 || write(copy, text, size) != (ssize_t)size)
         die("%s %s: cannot keep a copy: %s", flag, path, strerror(errno));
-    return g_strdup_printf("/dev/fd/%d", copy);
+    return interned("/dev/fd/%d", copy);
 }
 
 /* ---- Models ---- */
@@ -71,22 +71,20 @@ static void find_first(struct bench_plan *plan, struct bench_model *model)
         model->first++;
 }
 
-static void choose_shape(const struct qb_gguf *file, struct bench_model *model)
+static const char *main_shape_of(const struct qb_gguf *file)
 {
-    struct matrix_shape *shapes;
+    g_autofree struct matrix_shape *shapes = NULL;
     const size_t count = matrix_shapes(file, &shapes), main = matrix_main_shape(shapes, count);
-    if (count)
-        snprintf(model->shape, sizeof model->shape, "%zux%zu", shapes[main].n, shapes[main].k);
-    free(shapes);
+    return count ? interned("%zux%zu", shapes[main].n, shapes[main].k) : NULL;
 }
 
-static void name_model(struct bench_plan *plan, struct bench_model *model, const char *path)
+/* For the next model. */
+static const char *unique_name(const struct bench_plan *plan, const char *path)
 {
-    snprintf(model->name, sizeof model->name, "%s", basename(path));
-    for (const struct bench_model *other = plan->models; other < model; other++)
-        if (strcmp(other->name, model->name) == 0)
-            snprintf(model->name, sizeof model->name, "%.200s#%zu", basename(path),
-                     plan->model_count);
+    for (size_t i = 0; i < plan->model_count; i++)
+        if (strcmp(plan->models[i].name, basename(path)) == 0)
+            return interned("%.200s#%zu", basename(path), plan->model_count + 1);
+    return intern(basename(path));
 }
 
 /* Any file can be loaded, and an adapter's matrices can be multiplied. */
@@ -100,7 +98,7 @@ static void add_steps(struct bench_plan *plan, const struct bench_model *model,
     for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++) {
         if (program == RUN_ATTENTION && !has_cache)
             continue;
-        if (!kind_can_run(kind) && program != RUN_LOAD && (program != RUN_GEMM || !model->shape[0]))
+        if (!kind_can_run(kind) && program != RUN_LOAD && (program != RUN_GEMM || !model->shape))
             tell("%s is %s: quantbench-%s is left out", model->path, model_kind_phrases[kind],
                  run_programs[program]);
         else if (program != RUN_MODEL || model->first == model)
@@ -121,10 +119,9 @@ static void add_model(struct bench_plan *plan, const char *given)
     scan_before_measuring(&file);
     sources_watch(&plan->sources, &file);
 
-    struct bench_model *model = &plan->models[plan->model_count++];
-    model->path = given;
-    name_model(plan, model, path);
-    choose_shape(&file, model);
+    struct bench_model *model = &plan->models[plan->model_count];
+    *model = (struct bench_model){given, unique_name(plan, path), .shape = main_shape_of(&file)};
+    plan->model_count++;
     if (kind_can_run(anatomy_kind(&file)))
         find_first(plan, model);
     add_steps(plan, model, &file);
@@ -173,13 +170,4 @@ void bench_plan_make(struct bench_plan *plan)
     if (models->count && flag_given("--reference"))
         share_reference(plan, flag_text("--reference"));
     share_time(plan);
-}
-
-void bench_plan_free(struct bench_plan *plan)
-{
-    for (enum run_program program = 0; program < RUN_PROGRAM_COUNT; program++)
-        free(plan->backends[program]);
-    free(plan->text);
-    free(plan->ranking);
-    sources_free(&plan->sources);
 }
