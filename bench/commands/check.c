@@ -37,15 +37,12 @@ struct tally {
 static char *replay_flags(const struct check *check, const struct tally *tally, uint64_t seed)
 {
     const struct backend_request *request = &check->request;
-    const char *const pairs[][2] = {{"--types", tally->type->name},
-                                    {"--isa", request->isa},
-                                    {"--layouts", request->layout},
-                                    {"--activations", request->activations}};
     g_autofree char *backend = text_shell_word(check->worker.plugin->given);
     GString *flags = g_string_new(backend);
-    for (size_t i = 0; i < QB_COUNT(pairs); i++)
-        if (pairs[i][1])
-            g_string_append_printf(flags, " %s %s", pairs[i][0], pairs[i][1]);
+    text_append_flag(flags, "--types", tally->type->name);
+    text_append_flag(flags, "--isa", request->isa);
+    text_append_flag(flags, "--layouts", request->layout);
+    text_append_flag(flags, "--activations", request->activations);
     g_string_append_printf(flags, " --seed %" PRIu64, seed);
     return g_string_free(flags, false);
 }

@@ -104,17 +104,17 @@ static GPtrArray *words_of_measurement(const struct request *request, const char
     char program[PATH_MAX];
     program_path("quantbench", program);
     GPtrArray *words = g_ptr_array_new();
-    g_ptr_array_add(words, (void *)intern(program));
-    g_ptr_array_add(words, *request->command ? "profile" : "load");
-    g_ptr_array_add(words, (void *)interned("--benchmark_out=%s", out));
+    add_text(words, intern(program));
+    add_text(words, *request->command ? "profile" : "load");
+    add_text(words, interned("--benchmark_out=%s", out));
     if (!*request->command) /* one load shows its memory; the user's own count comes later */
-        g_ptr_array_add(words, "--benchmark_repetitions=1");
+        add_text(words, "--benchmark_repetitions=1");
     if (!names_commit(request->flags))
-        g_ptr_array_add(words, "--commit=");
+        add_text(words, "--commit=");
     g_ptr_array_extend(words, request->flags, NULL, NULL);
     for (char **word = request->command; *word; word++)
-        g_ptr_array_add(words, *word);
-    g_ptr_array_add(words, NULL);
+        add_text(words, *word);
+    add_text(words, NULL);
     return words;
 }
 

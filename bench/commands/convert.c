@@ -1,6 +1,4 @@
-/* quantbench export-nbits */
-#include "loaders/export_nbits.h"
-
+/* quantbench dequantize and export-nbits, which write a model again in another form. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +7,36 @@
 #include "bench/cli/flags.h"
 #include "bench/commands/commands.h"
 #include "bench/report/document/document.h"
+#include "loaders/dequantize.h"
+#include "loaders/export_nbits.h"
+
+/* Opens IN, and claims it and OUT. */
+static void begin(struct qb_gguf *model, int argc, char **argv, enum output_kind kind)
+{
+    struct qb_error error;
+    flags_parse(argv[0], argc, argv);
+    if (!qb_gguf_open(model, argv[1], &error))
+        die("%s", error.message);
+    for (size_t i = 0; i < model->shard_count; i++)
+        input_claim(model->shards[i].path);
+    output_claim(NULL, argv[2], kind);
+}
+
+int command_dequantize(int argc, char **argv)
+{
+    struct qb_gguf model;
+    struct qb_error error;
+    begin(&model, argc, argv, OUTPUT_DEQUANTIZED_MODEL);
+    if (!qb_dequantize(&model, argv[2], &error))
+        die("%s", error.message);
+    output_adopt(argv[2], OUTPUT_DEQUANTIZED_MODEL);
+    if (model.tensor_count == 0)
+        tell("%s has no tensors; wrote its metadata to %s", argv[1], argv[2]);
+    else
+        tell("wrote %zu F32 tensors to %s", model.tensor_count, argv[2]);
+    qb_gguf_close(&model);
+    return STATUS_OK;
+}
 
 /* A line of the summary: the tensors of one type that met one fate. */
 struct line {
@@ -64,14 +92,9 @@ static void print_summary(const struct qb_gguf *model, const struct qb_exported 
 
 int command_export_nbits(int argc, char **argv)
 {
-    flags_parse("export-nbits", argc, argv);
     struct qb_gguf model;
     struct qb_error error;
-    if (!qb_gguf_open(&model, argv[1], &error))
-        die("%s", error.message);
-    for (size_t i = 0; i < model.shard_count; i++)
-        input_claim(model.shards[i].path);
-    output_claim(NULL, argv[2], OUTPUT_EXPORT);
+    begin(&model, argc, argv, OUTPUT_EXPORT);
     struct qb_exported *tensors = allocate(model.tensor_count + 1, sizeof *tensors);
     if (!qb_export_nbits(&model, argv[2], flag_given("--integer-zero-points"), tensors, &error))
         die("%s", error.message);
