@@ -50,7 +50,7 @@ void qb_canvas_text(struct qb_canvas *canvas, double x, double y, enum qb_anchor
 {
     if (!text || !*text)
         return;
-    g_ptr_array_add(canvas->texts, (void *)intern(text));
+    add_text(canvas->texts, intern(text));
     QB_ROW(canvas, QB_PLACES, x, y, anchor, font, qb_colour(colour));
 }
 

@@ -33,7 +33,7 @@ void qb_chart_note(struct qb_chart *chart, const char *note)
 {
     note = qb_shorten(note, QB_NOTE_LIMIT);
     if (!g_ptr_array_find_with_equal_func(chart->notes, note, g_str_equal, NULL))
-        g_ptr_array_add(chart->notes, (void *)note);
+        add_text(chart->notes, note);
 }
 
 struct qb_panel *qb_add_panel(struct qb_chart *chart, const char *title, const char *x_label,

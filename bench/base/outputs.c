@@ -107,7 +107,7 @@ GPtrArray *output_plots_in(const char *folder)
     for (const char *name; listing && (name = g_dir_read_name(listing));)
         if (g_str_has_suffix(name, ".svg") &&
             output_is_ours(interned_path(folder, name), OUTPUT_PLOT))
-            g_ptr_array_add(paths, (void *)interned_path(folder, name));
+            add_text(paths, interned_path(folder, name));
     return paths;
 }
 

@@ -55,27 +55,19 @@ static bool is_build(const char *path)
 
 /* A small selection, since every round runs it again. A flag of the user's takes the place of one
  * here. */
-static const char *const *default_flags(const char *program)
+static const char *default_flags(const char *program)
 {
-    static const char *const gemm[] = {"--backends=native",
-                                       "--types=q8_0,q4_0,q4_k,q6_k,f16",
-                                       "--shapes=1024x1024",
-                                       "--tokens=1,128",
-                                       "--cache=hot",
-                                       "--benchmark_min_time=0.005s",
-                                       "--benchmark_repetitions=6",
-                                       NULL};
-    static const char *const load[] = {"--backends=native", "--policies=packed,repack,f32",
-                                       "--benchmark_repetitions=3", NULL};
-    static const char *const other[] = {"--benchmark_repetitions=3", NULL};
-    const char *name = basename(program);
-    return strcmp(name, "quantbench-gemm") == 0   ? gemm
-           : strcmp(name, "quantbench-load") == 0 ? load
-                                                  : other;
+    if (strcmp(basename(program), "quantbench-gemm") == 0)
+        return "--backends=native --types=q8_0,q4_0,q4_k,q6_k,f16 --shapes=1024x1024 "
+               "--tokens=1,128 "
+               "--cache=hot --benchmark_min_time=0.005s --benchmark_repetitions=6";
+    if (strcmp(basename(program), "quantbench-load") == 0)
+        return "--backends=native --policies=packed,repack,f32 --benchmark_repetitions=3";
+    return "--benchmark_repetitions=3";
 }
 
-static int run_program_pair(struct comparison *comparison, const struct request *request,
-                            enum run_program program)
+static int run_pair(struct comparison *comparison, const struct request *request,
+                    enum run_program program)
 {
     g_autoptr(GPtrArray) flags = g_ptr_array_new();
     const char *programs[COMPARE_SIDES];
@@ -85,11 +77,12 @@ static int run_program_pair(struct comparison *comparison, const struct request 
         if (!programs[side])
             die("%s holds no quantbench-%s", build, run_programs[program]);
     }
-    for (const char *const *flag = default_flags(programs[COMPARE_NEW]); *flag; flag++)
+    g_auto(GStrv) defaults = g_strsplit(default_flags(programs[COMPARE_NEW]), " ", -1);
+    for (char **flag = defaults; *flag; flag++)
         if (!flag_is_among(run_programs[program], *flag, request->flags, request->flag_count))
-            g_ptr_array_add(flags, (void *)*flag);
+            add_text(flags, *flag);
     for (size_t i = 0; i < request->flag_count; i++)
-        g_ptr_array_add(flags, request->flags[i]);
+        add_text(flags, request->flags[i]);
     return compare_builds(comparison, programs, flags, flag_integer("--rounds"));
 }
 
@@ -105,7 +98,7 @@ static int run_builds(struct comparison *comparison, const struct request *reque
     tuning_hand_down(qb_tier_best(qb_cpu_features()));
     int status = 0;
     for (size_t i = 0; !status && i < programs.count; i++)
-        status = run_program_pair(comparison, request, (enum run_program)programs.values[i]);
+        status = run_pair(comparison, request, (enum run_program)programs.values[i]);
     return status;
 }
 

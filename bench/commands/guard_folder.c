@@ -30,7 +30,7 @@ static GPtrArray *names_in(const char *path)
     if (!listing)
         die("%s", error->message);
     for (const char *name; (name = g_dir_read_name(listing));)
-        g_ptr_array_add(names, (void *)intern(name));
+        add_text(names, intern(name));
     g_ptr_array_sort(names, by_name);
     return names;
 }
@@ -47,10 +47,10 @@ static void set_aside(struct guard_folder *folder, const char *name, const char 
     const char *from = interned_path(folder->path, name);
     if (rename(from, interned("%s.damaged", from)) != 0)
         die("cannot set %s aside: %s", from, strerror(errno));
-    g_ptr_array_add(folder->warnings,
-                    (void *)interned("A file of the history was set aside as %s.damaged, and its "
-                                     "run is missing here (%s).",
-                                     name, cause));
+    add_text(folder->warnings,
+             interned("A file of the history was set aside as %s.damaged, and its "
+                      "run is missing here (%s).",
+                      name, cause));
 }
 
 static void read_entry(struct guard_folder *folder, const char *name)
@@ -129,13 +129,13 @@ static void merge_file(struct guard_folder *folder, const char *path)
 void guard_folder_merge(struct guard_folder *folder, const char *other)
 {
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
-    g_ptr_array_add(pending, (void *)other);
+    add_text(pending, other);
     FOR_EACH_IN(const char *, place, pending) {
         g_autoptr(GPtrArray) names = names_in(place);
         FOR_EACH_IN(const char *, name, names) {
             const char *path = interned("%s/%s", place, name);
             if (g_file_test(path, G_FILE_TEST_IS_DIR) && !g_file_test(path, G_FILE_TEST_IS_SYMLINK))
-                g_ptr_array_add(pending, (void *)path);
+                add_text(pending, path);
             else if (is_run_file(name) && g_file_test(path, G_FILE_TEST_IS_REGULAR))
                 merge_file(folder, path);
         }

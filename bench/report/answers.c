@@ -1,4 +1,5 @@
-#include "bench/report/answers.h"
+/* The parts of a report, put together for several runs. */
+#include "bench/report/sections.h"
 
 /* The run in which a run's file raced: itself, unless `bench` got several files of one model, which
  * all race in the first one's. */

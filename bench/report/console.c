@@ -1,6 +1,6 @@
 /* What a benchmark program ends with. */
-#include "bench/report/answers.h"
 #include "bench/report/report.h"
+#include "bench/report/sections.h"
 #include "bench/results/groups.h"
 
 static void add_tables(struct qb_document *document, const struct run *run, bool as_scorecard)

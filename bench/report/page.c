@@ -5,7 +5,7 @@
 
 #include "bench/base/fail.h"
 #include "bench/base/outputs.h"
-#include "bench/report/answers.h"
+#include "bench/report/sections.h"
 
 static const char NO_GNUPLOT[] =
     "No plots: gnuplot is missing. Install it (on Debian, gnuplot-nox), "

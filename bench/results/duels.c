@@ -73,7 +73,7 @@ static void add_duel(GPtrArray *duels, const struct run *run, const struct resul
                      const GPtrArray *cases)
 {
     g_autoptr(GPtrArray) sweep = groups_of(cases, BY_THREADS);
-    struct duel duel = new_duel(work, work->kind != RESULT_MODEL);
+    struct duel duel = new_duel(work, work->kind == RESULT_MODEL ? 0 : 1);
     FOR_EACH_IN(const GPtrArray *, step, sweep)
         add_pair(&duel, run, step);
     keep(duels, &duel);

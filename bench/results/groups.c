@@ -105,7 +105,7 @@ GPtrArray *values_of(const GPtrArray *cases, enum axis axis)
     g_autoptr(GPtrArray) groups = groups_of(cases, axis);
     GPtrArray *values = g_ptr_array_new();
     FOR_EACH_IN(const GPtrArray *, group, groups)
-        g_ptr_array_add(values, (void *)value_along(axis, first_of(group)));
+        add_text(values, value_along(axis, first_of(group)));
     return values;
 }
 

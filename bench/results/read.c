@@ -193,7 +193,7 @@ static bool read_context(struct run *run, json_t *context, struct qb_error *erro
         g_array_append_val(run->versions, version);
     }
     while (*(note = text_in(context, interned("quality_note_%u", run->notes->len + 1))))
-        g_ptr_array_add(run->notes, (void *)note);
+        add_text(run->notes, note);
     run->caches = describe_caches(json_object_get(context, "caches"));
     return read_fields(&run->context, context_fields, context, error) ||
            qb_fail(error, "damaged: its context %s", error->message);

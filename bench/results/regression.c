@@ -64,7 +64,7 @@ static void warn_of_differences(struct comparison *comparison, const struct cont
             interned("%s: '%s', then '%s'", facts[i][0], facts[i][1], facts[i][2]);
         if (*facts[i][1] && *facts[i][2] && !g_str_equal(facts[i][1], facts[i][2]) &&
             !g_ptr_array_find(comparison->warnings, warning, NULL))
-            g_ptr_array_add(comparison->warnings, (void *)warning);
+            add_text(comparison->warnings, warning);
     }
 }
 
