@@ -239,6 +239,19 @@ static void names_stay_text(void **unused)
     assert_contains(svg, "`false`\";%n");
 }
 
+static void only_the_formats_bars_part_cells(void **unused)
+{
+    (void)unused;
+    struct qb_document document = {0};
+    struct qb_block *table = qb_add_block(&document, QB_TABLE, "%s", "");
+    const char *const cells[] = {"a|%s", "", "1.5%", "\\x1B|", ""};
+    qb_add_cells(table, "%s||%.*f%%|%s|", "a|%s", 1, 1.5, "\033|");
+    assert_int_equal(table->cells->len, QB_COUNT(cells));
+    for (size_t i = 0; i < QB_COUNT(cells); i++)
+        assert_string_equal(table->cells->pdata[i], cells[i]);
+    qb_document_free(&document);
+}
+
 /* The text with CRLF, after a byte-order mark. It must be ASCII. */
 static const char *save_as_on_windows(const char *name, const char *text, bool utf16)
 {
@@ -320,6 +333,7 @@ int main(void)
         cmocka_unit_test(a_long_text_takes_short_lines_and_stays_whole),
         cmocka_unit_test(crowded_labels_do_not_cover_each_other),
         cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(only_the_formats_bars_part_cells),
         cmocka_unit_test(an_outlier_does_not_change_the_size_of_the_weights),
         cmocka_unit_test(encodings_give_the_same_answer_even_without_gnuplot),
         cmocka_unit_test(bad_files_are_refused_with_the_cause),

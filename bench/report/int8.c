@@ -8,8 +8,8 @@ enum { WORKS_SHOWN = 4, PANELS_SHOWN = 8 };
 
 #define COLUMNS ">threads|>int8 GFLOP/s|>f16 GFLOP/s|speed-up [95% interval]"
 static const char READING[] =
-    "Above each thread count: how many times as fast int8 is, with its 95% "
-    "interval. Whiskers span the slowest and the fastest round.";
+    "Above each thread count: how many times as fast int8 is, with its 95% interval. "
+    "Whiskers span the slowest and the fastest round.";
 static const char *const side_names[SIDES] = {"int8", "f16"};
 
 /* ---- One duel ---- */
