@@ -47,30 +47,22 @@ static size_t first_of_last(const struct qb_gguf *model, const char *key)
     return last && last < layers ? layers - last : NONE;
 }
 
-/* Each architecture that runs its layers more than once has its own keys for that. */
-static void read_loops(struct facts *facts)
-{
-    const struct qb_gguf *model = facts->model;
-    facts->passes =
-        count_of(model, "num_loops",
-                 count_of(model, "metis.pass_count", count_of(model, "hrm.h_cycles", 1)));
-    facts->loop_start = count_of(model, "loop.start", 0);
-    facts->loop_end = count_of(model, "loop.end", count_of(model, "hrm.layers_per_stack", 0));
-    facts->loop_passes = count_of(model, "loop.count", count_of(model, "hrm.l_cycles", 1));
-}
-
 static struct facts read_facts(const struct qb_gguf *model)
 {
-    struct facts facts = {
+    return (struct facts){
         .model = model,
         .kind = anatomy_kind(model),
         .has_own_head = qb_gguf_find(model, "output.weight"),
         .experts = count_of(model, "expert_count", 0),
         .first_draft = first_of_last(model, "nextn_predict_layers"),
         .first_shared_kv = first_of_last(model, "attention.shared_kv_layers"),
+        /* Each architecture that runs its layers more than once has its own keys for that. */
+        .passes = count_of(model, "num_loops",
+                           count_of(model, "metis.pass_count", count_of(model, "hrm.h_cycles", 1))),
+        .loop_start = count_of(model, "loop.start", 0),
+        .loop_end = count_of(model, "loop.end", count_of(model, "hrm.layers_per_stack", 0)),
+        .loop_passes = count_of(model, "loop.count", count_of(model, "hrm.l_cycles", 1)),
     };
-    read_loops(&facts);
-    return facts;
 }
 
 static size_t number_at(const char *text)

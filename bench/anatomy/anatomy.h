@@ -65,9 +65,9 @@ struct anatomy {
 /* It also takes a model that was opened only for listing. */
 struct anatomy anatomy_of(const struct qb_gguf *model);
 
-/* anatomy_kind.c: the kind alone. */
+/* kind.c: the kind alone. */
 enum model_kind anatomy_kind(const struct qb_gguf *model);
-/* anatomy_names.c: the role that a tensor's name and shape give it, whichever file it is in. */
+/* names.c: the role that a tensor's name and shape give it, whichever file it is in. */
 enum tensor_role anatomy_role_by_name(const struct qb_gguf_tensor *tensor);
 /* Whether `name` fits one of the shell patterns, which spaces separate. */
 bool anatomy_matches(const char *name, const char *patterns);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <omp.h>
 #include <stdalign.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -162,24 +161,18 @@ static const char *summarize(const struct qb_gguf *model, const struct tensor_sc
 
 /* The environment variable that holds the warning of a file that has been scanned. Its name tells
  * this state of the file from any other. */
-struct variable {
-    char name[128];
-};
-
-static struct variable variable_of(const struct qb_gguf *model)
+static const char *variable_of(const struct qb_gguf *model)
 {
     struct stat file = {0};
-    struct variable variable;
     fstat(model->shards[0].fd, &file);
-    snprintf(variable.name, sizeof variable.name, "QUANTBENCH_SCANNED_%jx_%jx_%jx_%lx",
-             (uintmax_t)file.st_dev, (uintmax_t)file.st_ino, (uintmax_t)file.st_ctim.tv_sec,
-             (unsigned long)file.st_ctim.tv_nsec);
-    return variable;
+    return interned("QUANTBENCH_SCANNED_%jx_%jx_%jx_%lx", (uintmax_t)file.st_dev,
+                    (uintmax_t)file.st_ino, (uintmax_t)file.st_ctim.tv_sec,
+                    (unsigned long)file.st_ctim.tv_nsec);
 }
 
 const char *scan_warning(const struct qb_gguf *model)
 {
-    return getenv(variable_of(model).name);
+    return getenv(variable_of(model));
 }
 
 void scan_before_measuring(const struct qb_gguf *model)
@@ -187,7 +180,7 @@ void scan_before_measuring(const struct qb_gguf *model)
     if (scan_warning(model))
         return;
     const char *path = model->shards[0].path;
-    struct tensor_scan *scans = scan_model(model);
+    g_autofree struct tensor_scan *scans = scan_model(model);
     const char *text = summarize(model, scans, FLAW_NON_FINITE), *warning = "";
     if (text)
         die("%s is damaged: %s", path, text);
@@ -197,6 +190,5 @@ void scan_before_measuring(const struct qb_gguf *model)
                            basename(path), text);
         tell("warning: %s", warning);
     }
-    setenv(variable_of(model).name, warning, 1);
-    free(scans);
+    setenv(variable_of(model), warning, 1);
 }
