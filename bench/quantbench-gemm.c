@@ -12,13 +12,11 @@ int main(int argc, char **argv)
     session_open(&run.session);
     lineup_open(&run.lineup, &run.session);
     run.prepared = g_ptr_array_new_with_free_func(g_free);
-    run.memory = g_ptr_array_new_with_free_func(g_free);
     gemm_add_cases(&run);
     const int status = run_and_summarize(&run.session);
 
     lineup_close(&run.lineup);
     g_ptr_array_unref(run.prepared);
-    g_ptr_array_unref(run.memory);
     session_end(&run.session);
     return status;
 }

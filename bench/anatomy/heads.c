@@ -12,6 +12,15 @@ bool heads_are_possible(struct heads heads)
            heads.queries % heads.kv == 0 && heads.size && heads.size <= MAX_HEAD_SIZE;
 }
 
+size_t heads_add(struct heads *shapes, size_t count, struct heads heads)
+{
+    for (size_t i = 0; i < count; i++)
+        if (memcmp(&shapes[i], &heads, sizeof heads) == 0)
+            return count;
+    shapes[count] = heads;
+    return count + 1;
+}
+
 /* 0 for what is no count. */
 static size_t count_of(const struct qb_gguf *model, const char *key, size_t layer, size_t fallback)
 {
@@ -35,11 +44,8 @@ size_t heads_of_model(const struct qb_gguf *model, struct heads shapes[MAX_HEAD_
     for (size_t layer = 0; layer < layers && layer < MOST_LAYERS && count < MAX_HEAD_SHAPES;
          layer++) {
         const struct heads heads = heads_of_layer(model, layer);
-        bool is_new = heads_are_possible(heads);
-        for (size_t i = 0; i < count; i++)
-            is_new &= memcmp(&shapes[i], &heads, sizeof heads) != 0;
-        if (is_new)
-            shapes[count++] = heads;
+        if (heads_are_possible(heads))
+            count = heads_add(shapes, count, heads);
     }
     return count;
 }

@@ -1,8 +1,8 @@
-#include "bench/attention/cases.h"
-
+/* Which rows a run has, and which of them take turns in the same rounds. */
 #include <strings.h>
 
 #include "bench/anatomy/heads.h"
+#include "bench/attention/attention.h"
 #include "bench/cli/kernel_flags.h"
 #include "bench/gate/attention/trial.h"
 
@@ -25,15 +25,6 @@ static struct heads parse_heads(const char *text, size_t size)
     return heads;
 }
 
-static size_t add_distinct(struct heads *shapes, size_t count, struct heads heads)
-{
-    for (size_t i = 0; i < count; i++)
-        if (memcmp(&shapes[i], &heads, sizeof heads) == 0)
-            return count;
-    shapes[count] = heads;
-    return count + 1;
-}
-
 static size_t list_heads(struct session *session, struct heads shapes[CLI_MAX_ITEMS])
 {
     const struct cli_list *given = flag_list("--heads");
@@ -49,9 +40,9 @@ static size_t list_heads(struct session *session, struct heads shapes[CLI_MAX_IT
     for (size_t i = 0; flag_given("--head-size") && i < MAX_HEAD_SHAPES; i++)
         own[i].size = flag_integer("--head-size");
     for (size_t i = 0; i < given->count; i++)
-        count = add_distinct(shapes, count, parse_heads(given->items[i], own[0].size));
+        count = heads_add(shapes, count, parse_heads(given->items[i], own[0].size));
     for (size_t i = 0; i < own_count && !given->count; i++)
-        count = add_distinct(shapes, count, own[i]);
+        count = heads_add(shapes, count, own[i]);
     return count;
 }
 
@@ -84,32 +75,32 @@ static struct cli_values list_tokens(const struct cli_values *depths)
 }
 
 /* All types, backends and thread counts of one shape are timed in the same rounds. */
-static void add_groups(struct attention_run *run, struct attention_shape shape,
+static void add_groups(struct lineup *lineup, struct attention_shape shape,
                        const struct cli_values *types)
 {
     struct cli_values warmths = flag_choices("--cache", warmth_names, WARMTH_COUNT);
     if (!warmths.count)
         warmths = (struct cli_values){1, {shape.tokens == 1 ? WARMTH_COLD : WARMTH_HOT}};
     for (size_t w = 0; w < warmths.count; w++) {
-        g_autofree char *group = g_strdup_printf("%u", run->memory->len);
+        const char *group = interned("%u", lineup->memory->len);
         for (size_t t = 0; t < types->count; t++) {
             shape.type = (uint32_t)types->values[t];
-            attention_add_rows(run, &shape, (enum warmth)warmths.values[w], group);
+            attention_add_rows(lineup, &shape, (enum warmth)warmths.values[w], group);
         }
     }
 }
 
-void attention_add_cases(struct attention_run *run)
+void attention_add_cases(struct lineup *lineup)
 {
     const struct cli_values types = list_types(), depths = flag_integers("--depth");
     const struct cli_values tokens = list_tokens(&depths);
     struct heads shapes[CLI_MAX_ITEMS];
-    const size_t count = list_heads(&run->session, shapes);
+    const size_t count = list_heads(lineup->session, shapes);
     for (const struct heads *heads = shapes; heads < shapes + count; heads++)
         for (size_t d = 0; d < depths.count; d++)
             for (size_t t = 0; t < tokens.count; t++)
                 if (tokens.values[t] <= depths.values[d])
-                    add_groups(run,
+                    add_groups(lineup,
                                (struct attention_shape){0, heads->queries, heads->kv, heads->size,
                                                         depths.values[d], tokens.values[t]},
                                &types);

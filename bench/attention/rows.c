@@ -1,7 +1,7 @@
-#include "bench/attention/rows.h"
-
+/* The rows of quantbench-attention: what a turn does, and their keys. */
 #include <inttypes.h>
 
+#include "bench/attention/attention.h"
 #include "bench/base/text.h"
 #include "bench/host/prepared.h"
 #include "profiles/process.h"
@@ -10,7 +10,7 @@
 static const double long_call_seconds = 0.1;
 
 struct attention_row {
-    struct attention_run *run;
+    struct lineup *lineup;
     struct row *row;
     struct contender *backend;
     struct attention_shape shape;
@@ -124,7 +124,7 @@ static bool measure(void *subject, struct turn *turn)
              turn))
         return false;
     row->call_seconds = turn->timing.clock.wall / (double)turn->calls;
-    lineup_count_rates(&row->run->lineup, row->backend, effort_of(row), turn);
+    lineup_count_rates(row->lineup, row->backend, effort_of(row), turn);
     return true;
 }
 
@@ -163,7 +163,7 @@ static void add_row(struct attention_row *row, size_t threads, const char *group
         plugin->identity.name, type, shape->heads, shape->kv_heads, shape->head_size, shape->depth,
         shape->tokens, warmth_names[row->warmth], threads, isa ? "/isa:" : "", isa ? isa : "");
     row->row =
-        rows_add(&row->run->session.rows, name, group,
+        rows_add(&row->lineup->session->rows, name, group,
                  (struct row){&kind, row, plugin, threads, .rerun = rerun_command(row, threads)});
     if (!row->row)
         return;
@@ -179,13 +179,6 @@ static void add_row(struct attention_row *row, size_t threads, const char *group
     result->tokens = (double)shape->tokens;
 }
 
-static void *keep(const struct attention_run *run, const void *value, size_t size)
-{
-    void *copy = g_memdup2(value, size);
-    g_ptr_array_add(run->memory, copy);
-    return copy;
-}
-
 /* A peer that nobody asked for is left out where it would be skipped. */
 static bool takes_part(const struct attention_row *row)
 {
@@ -196,23 +189,24 @@ static bool takes_part(const struct attention_row *row)
              verdict.outcome == GATE_REJECTED));
 }
 
-void attention_add_rows(struct attention_run *run, const struct attention_shape *shape,
+void attention_add_rows(struct lineup *lineup, const struct attention_shape *shape,
                         enum warmth warmth, const char *group)
 {
+    const struct session *session = lineup->session;
     const struct weights values = {
         qb_type_by_id(shape->type),
         .matrix = {.n = 2 * shape->depth, .k = shape->kv_heads * shape->head_size},
-        .seed = run->session.seed, .threads = run->session.topology.usable_cores};
+        .seed = session->seed, .threads = session->topology.usable_cores};
     const size_t bytes = qb_type_bytes(values.type, values.matrix.n * values.matrix.k);
-    struct weights *shared = keep(run, &values, sizeof values);
-    FOR_EACH_IN(struct contender *, backend, run->lineup.contenders) {
+    struct weights *shared = lineup_keep(lineup, &values, sizeof values);
+    FOR_EACH_IN(struct contender *, backend, lineup->contenders) {
         const struct prepared cache = {
             &backend->worker, shared, .request.isa = backend->cap ? backend->cap->name : NULL,
-            .copies = lineup_copies(&run->lineup, warmth, bytes), .is_only_held = true};
-        const struct attention_row row = {run,    NULL,   backend,
-                                          *shape, warmth, .cache = keep(run, &cache, sizeof cache)};
-        const size_t counts = takes_part(&row) ? run->session.threads.count : 0;
+            .copies = lineup_copies(lineup, warmth, bytes), .is_only_held = true};
+        struct attention_row row = {lineup, NULL, backend, *shape, .warmth = warmth};
+        row.cache = lineup_keep(lineup, &cache, sizeof cache);
+        const size_t counts = takes_part(&row) ? session->threads.count : 0;
         for (size_t i = 0; i < counts; i++)
-            add_row(keep(run, &row, sizeof row), run->session.threads.values[i], group);
+            add_row(lineup_keep(lineup, &row, sizeof row), session->threads.values[i], group);
     }
 }

@@ -1,5 +1,4 @@
 /* Which rows a run has, and which of them take turns in the same rounds. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,8 +79,7 @@ static void add_thread_counts(struct gemm_row row, struct prepared wanted, bool 
         row.rival = find_prepared(run, wanted);
     }
     for (size_t i = 0; i < run->session.threads.count; i++) {
-        struct gemm_row *added = gemm_allocate(run, sizeof *added);
-        *added = row;
+        struct gemm_row *added = lineup_keep(&run->lineup, &row, sizeof row);
         added->product.threads = run->session.threads.values[i];
         gemm_add_row(added, activations, group);
         if (added->row && share > 0)
@@ -136,8 +134,7 @@ static void add_variants(struct gemm_row row, struct weights *weights, double sh
 static void add_group(struct gemm_run *run, const struct family *family, size_t m,
                       enum warmth cache)
 {
-    char group[32];
-    snprintf(group, sizeof group, "%u", run->memory->len);
+    const char *group = interned("%u", run->lineup.memory->len);
     for (size_t i = 0; i < family->count; i++) {
         FOR_EACH_IN(struct contender *, backend, run->lineup.contenders) {
             /* The Python peer compiles a model for each cold copy, which takes minutes. */
@@ -191,10 +188,8 @@ static void add_member(struct gemm_run *run, struct family *family,
     struct qb_error why_not;
     if (!run->options.types.count && !weights_are_possible(&wanted, &why_not))
         return;
-    struct weights *weights = gemm_allocate(run, sizeof *weights);
-    *weights = wanted;
-    note_conversion(run, weights);
-    family->members[family->count++] = weights;
+    note_conversion(run, &wanted);
+    family->members[family->count++] = lineup_keep(&run->lineup, &wanted, sizeof wanted);
 }
 
 static void add_type(struct cli_values *types, const struct qb_type *type)

@@ -86,12 +86,11 @@ static void add_conversion(struct gemm_run *run, struct weights *weights, enum q
                            enum qb_layout to)
 {
     static const struct row_kind kind = {.measure = measure, .finish = finish};
-    struct conversion *conversion = gemm_allocate(run, sizeof *conversion);
-    *conversion = (struct conversion){run, weights, .from.layout = from, .to.layout = to};
-    char name[256];
-    snprintf(name, sizeof name, "convert/native/%s/from:%s/to:%s/N:%zu/K:%zu/threads:1",
-             weights->type->name, qb_layout_names[from], qb_layout_names[to], weights->matrix.n,
-             weights->matrix.k);
+    const struct conversion blank = {run, weights, .from.layout = from, .to.layout = to};
+    struct conversion *conversion = lineup_keep(&run->lineup, &blank, sizeof blank);
+    const char *name =
+        interned("convert/native/%s/from:%s/to:%s/N:%zu/K:%zu/threads:1", weights->type->name,
+                 qb_layout_names[from], qb_layout_names[to], weights->matrix.n, weights->matrix.k);
     const struct row *row =
         gemm_add_routine(run, weights, to, name, NULL, (struct row){&kind, .subject = conversion});
     if (row)

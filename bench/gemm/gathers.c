@@ -99,25 +99,32 @@ static void finish(void *subject, struct gate_verdict *last)
     weights_let_go(gather->weights);
 }
 
-void gemm_add_gathers(struct gemm_run *run, struct weights *weights, size_t tokens)
+static void add_gather(struct gather gather, const char *group)
 {
     static const struct row_kind kind = {.measure = measure, .finish = finish};
-    static const enum qb_layout layouts[] = {QB_LAYOUT_ROWS, QB_LAYOUT_NBITS};
-    if (!gemm_has_layout(&run->options, QB_LAYOUT_NBITS) || !qb_type_is_packed(weights->type) ||
-        !run->lineup.native)
+    struct weights *weights = gather.weights;
+    const char *name = interned("gather/native/%s/tokens:%zu/N:%zu/K:%zu/threads:1/layout:%s",
+                                weights->type->name, gather.tokens, weights->matrix.n,
+                                weights->matrix.k, qb_layout_names[gather.table.layout]);
+    void *subject = lineup_keep(&gather.run->lineup, &gather, sizeof gather);
+    const struct row *row = gemm_add_routine(gather.run, weights, gather.table.layout, name, group,
+                                             (struct row){&kind, .subject = subject});
+    if (row)
+        row->result->tokens = (double)gather.tokens;
+}
+
+void gemm_add_gathers(struct gemm_run *run, struct weights *weights, size_t tokens)
+{
+    const struct cli_values *layouts = &run->options.layouts;
+    bool has_nbits = false;
+    for (size_t i = 0; i < layouts->count; i++)
+        has_nbits |= layouts->values[i] == QB_LAYOUT_NBITS;
+    if (!has_nbits || !qb_type_is_packed(weights->type) || !run->lineup.native)
         return;
-    char group[32], name[256];
-    snprintf(group, sizeof group, "gather %u", run->memory->len);
-    for (size_t i = 0; i < QB_COUNT(layouts); i++) {
-        struct gather *gather = gemm_allocate(run, sizeof *gather);
-        *gather =
-            (struct gather){run, weights, tokens, qb_cpu_features(), .table.layout = layouts[i]};
-        snprintf(name, sizeof name, "gather/native/%s/tokens:%zu/N:%zu/K:%zu/threads:1/layout:%s",
-                 weights->type->name, tokens, weights->matrix.n, weights->matrix.k,
-                 qb_layout_names[layouts[i]]);
-        const struct row *row = gemm_add_routine(run, weights, layouts[i], name, group,
-                                                 (struct row){&kind, .subject = gather});
-        if (row)
-            row->result->tokens = (double)tokens;
-    }
+    const char *group = interned("gather %u", run->lineup.memory->len);
+    struct gather gather = {run, weights, tokens, qb_cpu_features(),
+                            .table.layout = QB_LAYOUT_ROWS};
+    add_gather(gather, group);
+    gather.table.layout = QB_LAYOUT_NBITS;
+    add_gather(gather, group);
 }

@@ -1,7 +1,8 @@
 /* The rows of quantbench-gemm: what a turn does, and their keys. */
-#include <stdio.h>
+#include <inttypes.h>
 #include <string.h>
 
+#include "bench/base/text.h"
 #include "bench/gemm/gemm_run.h"
 #include "kernels/memory.h"
 
@@ -134,9 +135,9 @@ static void finish(void *subject, struct gate_verdict *last)
     let_go(row->rival, last);
     weights_let_go(row->product.prepared->weights);
 
-    char seconds[32];
-    snprintf(seconds, sizeof seconds, "%.2f", row->run->gate_seconds += row->product.gate_seconds);
-    lb_set_context(row->run->session.suite, CONTEXT_KEY(gate_seconds), seconds);
+    row->run->gate_seconds += row->product.gate_seconds;
+    lb_set_context(row->run->session.suite, CONTEXT_KEY(gate_seconds),
+                   interned("%.2f", row->run->gate_seconds));
 }
 
 static void describe_case(const struct gemm_row *row, const char *activations)
@@ -158,21 +159,40 @@ static void describe_case(const struct gemm_row *row, const char *activations)
         result->converted_from = source->tensor.type->name;
 }
 
+static char *rerun_command(const struct gemm_row *row)
+{
+    const struct weights *weights = row->product.prepared->weights;
+    const struct backend_request *request = &row->product.prepared->request;
+    GString *command = g_string_new("quantbench-gemm");
+    text_append_flag(command, "--backends", row->backend->worker.plugin->given);
+    text_append_flag(command, "--model",
+                     weights->matrix.tensor ? row->run->session.model_path : NULL);
+    text_append_flag(command, "--isa", request->isa);
+    text_append_flag(command, "--layouts", request->layout);
+    text_append_flag(command, "--activations", request->activations);
+    g_string_append_printf(
+        command,
+        " --types %s --shapes %zux%zu --tokens %zu --cache %s --threads %zu --seed %" PRIu64,
+        weights->type->name, weights->matrix.n, weights->matrix.k, row->product.m,
+        warmth_names[row->cache], row->product.threads, weights->seed);
+    return g_string_free(command, false);
+}
+
 void gemm_add_row(struct gemm_row *row, const char *activations, const char *group)
 {
     static const struct row_kind kind = {.measure = measure, .finish = finish};
     const struct plugin *plugin = row->backend->worker.plugin;
     struct prepared *prepared = row->product.prepared;
     const struct backend_request *request = &prepared->request;
-    char name[512];
-    snprintf(name, sizeof name, "gemm/%s/%s/act:%s/M:%zu/N:%zu/K:%zu/cache:%s/threads:%zu%s%s%s%s",
-             plugin->identity.name, prepared->weights->type->name, activations, row->product.m,
-             prepared->weights->matrix.n, prepared->weights->matrix.k, warmth_names[row->cache],
-             row->product.threads, request->isa ? "/isa:" : "", request->isa ? request->isa : "",
-             request->layout ? "/layout:" : "", request->layout ? request->layout : "");
+    const char *name = interned(
+        "gemm/%s/%s/act:%s/M:%zu/N:%zu/K:%zu/cache:%s/threads:%zu%s%s%s%s", plugin->identity.name,
+        prepared->weights->type->name, activations, row->product.m, prepared->weights->matrix.n,
+        prepared->weights->matrix.k, warmth_names[row->cache], row->product.threads,
+        request->isa ? "/isa:" : "", request->isa ? request->isa : "",
+        request->layout ? "/layout:" : "", request->layout ? request->layout : "");
     row->row = rows_add(
         &row->run->session.rows, name, group,
-        (struct row){&kind, row, plugin, row->product.threads, .rerun = gemm_rerun_command(row)});
+        (struct row){&kind, row, plugin, row->product.threads, .rerun = rerun_command(row)});
     if (!row->row)
         return;
     prepared->weights->users++;

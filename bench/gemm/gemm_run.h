@@ -2,10 +2,25 @@
 #ifndef QB_BENCH_GEMM_GEMM_RUN_H
 #define QB_BENCH_GEMM_GEMM_RUN_H
 
+#include "bench/cli/kernel_flags.h"
 #include "bench/gate/routine.h"
-#include "bench/gemm/options.h"
 #include "bench/host/lineup.h"
 #include "bench/host/prepared.h"
+
+struct gemm_shape {
+    size_t n, k;
+};
+
+/* An empty list means that the flag was not given. */
+struct gemm_options {
+    struct cli_values types;       /* indices in qb_types */
+    struct cli_values activations; /* of enum qb_activations */
+    struct cli_values layouts;     /* of enum qb_layout */
+    struct cli_values caches;      /* of enum warmth */
+    struct cli_values tokens;
+    struct gemm_shape shapes[CLI_MAX_ITEMS];
+    size_t shape_count;
+};
 
 struct gemm_row {
     struct gemm_run *run;
@@ -22,17 +37,11 @@ struct gemm_run {
     struct gemm_options options;
     struct lineup lineup;
     GPtrArray *prepared; /* of struct prepared */
-    GPtrArray *memory;   /* the weights and rows, which are freed together */
     double gate_seconds;
 };
 
-/* Zeroed, and it lasts as long as the run. */
-static inline void *gemm_allocate(struct gemm_run *run, size_t size)
-{
-    void *memory = g_malloc0(size);
-    g_ptr_array_add(run->memory, memory);
-    return memory;
-}
+/* options.c: exits on a mistake. */
+void gemm_read_options(struct gemm_options *options);
 
 /* cases.c: decides what to measure. */
 void gemm_add_cases(struct gemm_run *run);
@@ -51,8 +60,5 @@ struct row *gemm_add_routine(struct gemm_run *run, struct weights *weights, enum
                              const char *name, const char *group, struct row row);
 bool gemm_time_routine(const struct gemm_run *run, const struct gate_routine *routine,
                        struct turn *turn);
-
-/* rerun.c: the command that runs this row alone, to be freed. */
-char *gemm_rerun_command(const struct gemm_row *row);
 
 #endif

@@ -1,16 +1,7 @@
-#include "bench/gemm/options.h"
-
+/* quantbench-gemm's own flags. */
 #include <stdio.h>
 
-#include "bench/anatomy/matrices.h"
-
-bool gemm_has_layout(const struct gemm_options *options, enum qb_layout layout)
-{
-    for (size_t i = 0; i < options->layouts.count; i++)
-        if (options->layouts.values[i] == layout)
-            return true;
-    return false;
-}
+#include "bench/gemm/gemm_run.h"
 
 static struct gemm_shape parse_shape(const char *text)
 {

@@ -30,9 +30,11 @@ void lineup_open(struct lineup *lineup, struct session *session)
 {
     const struct cli_values tiers = cli_tiers(flag_text("--isa"));
     const struct cli_list *names = flag_list("--backends");
-    *lineup = (struct lineup){.contenders = g_ptr_array_new_with_free_func(g_free),
+    *lineup = (struct lineup){.session = session,
+                              .contenders = g_ptr_array_new_with_free_func(g_free),
                               .roofline.topology = &session->topology,
-                              .limits = g_ptr_array_new_with_free_func(g_free)};
+                              .limits = g_ptr_array_new_with_free_func(g_free),
+                              .memory = g_ptr_array_new_with_free_func(g_free)};
     /* Workers keep the pages of one ring for the next, as fresh ones cost more than the timing. */
     child_set_allocator("dirty_decay_ms:-1,oversize_threshold:0");
     lineup->plugins = plugins_find(&backend_kind, names->items, names->count,
@@ -62,8 +64,16 @@ void lineup_close(struct lineup *lineup)
     }
     g_ptr_array_unref(lineup->contenders);
     g_ptr_array_unref(lineup->limits);
+    g_ptr_array_unref(lineup->memory);
     g_ptr_array_unref(lineup->plugins);
     qb_roofline_close(&lineup->roofline);
+}
+
+void *lineup_keep(struct lineup *lineup, const void *value, size_t size)
+{
+    void *copy = g_memdup2(value, size);
+    g_ptr_array_add(lineup->memory, copy);
+    return copy;
 }
 
 size_t lineup_copies(const struct lineup *lineup, enum warmth warmth, size_t bytes)

@@ -16,6 +16,7 @@ struct contender {
 };
 
 struct lineup {
+    struct session *session;
     GPtrArray *plugins;
     GPtrArray *contenders;
     const struct plugin *native; /* NULL unless it takes part */
@@ -23,11 +24,14 @@ struct lineup {
     size_t ring_bytes; /* of the copies of each cold row */
     struct qb_roofline roofline;
     GPtrArray *limits; /* the latest for each tier and thread count */
+    GPtrArray *memory; /* that the rows and their weights are in */
 };
 
 /* Those of --backends, under each cap of --isa. */
 void lineup_open(struct lineup *lineup, struct session *session);
 void lineup_close(struct lineup *lineup);
+/* A copy that lasts until then. */
+void *lineup_keep(struct lineup *lineup, const void *value, size_t size);
 
 enum warmth { WARMTH_HOT, WARMTH_COLD, WARMTH_COUNT };
 extern const char *const warmth_names[WARMTH_COUNT];
