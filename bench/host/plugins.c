@@ -161,10 +161,9 @@ static void add_plugin(GPtrArray *plugins, const struct plugin_kind *kind, const
     } else {
         make_name_distinct(plugins, &plugin.identity);
         g_ptr_array_add(plugins, g_memdup2(&plugin, sizeof plugin));
-        char key[sizeof plugin.identity.name + 16];
-        snprintf(key, sizeof key, "backend_%s", plugin.identity.name);
         if (suite)
-            lb_set_context(suite, key, plugin.identity.version);
+            lb_set_context(suite, interned("backend_%s", plugin.identity.name),
+                           plugin.identity.version);
     }
 }
 

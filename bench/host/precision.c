@@ -1,7 +1,7 @@
 /* Which rows another round would help, where a benchmark has no rule of its own. */
 #include "bench/host/row.h"
 
-bool rows_find_tight(const struct rows *rows, struct lb_ratio ratio)
+static bool is_tight(const struct rows *rows, struct lb_ratio ratio)
 {
     return ratio.high <= ratio.value * (1 + rows->precision);
 }
@@ -10,12 +10,10 @@ bool rows_find_tight(const struct rows *rows, struct lb_ratio ratio)
 static struct lb_ratio steadiness(const struct lb_case *self)
 {
     const size_t rounds = lb_case_repetitions(self);
-    double *seconds = allocate(rounds, sizeof *seconds);
+    g_autofree double *seconds = allocate(rounds, sizeof *seconds);
     for (size_t i = 0; i < rounds; i++)
         seconds[i] = lb_case_seconds(self, i);
-    const struct lb_ratio ratio = lb_paired_ratio(seconds, NULL, rounds);
-    free(seconds);
-    return ratio;
+    return lb_paired_ratio(seconds, NULL, rounds);
 }
 
 /* Each row is held against the group's first with as many threads, such as a peer against native or
@@ -35,10 +33,10 @@ bool row_needs_more(const struct lb_case *self, struct lb_case *const *group, si
         if (!first)
             first = other;
         else if ((row == first || row == other) &&
-                 !rows_find_tight(row->rows, lb_speedup(other->self, first->self)))
+                 !is_tight(row->rows, lb_speedup(other->self, first->self)))
             return true;
     }
-    return is_alone && !rows_find_tight(row->rows, steadiness(self));
+    return is_alone && !is_tight(row->rows, steadiness(self));
 }
 
 /* A loser whose turns cost little keeps its planned rounds, as people compare those rows too. */

@@ -84,8 +84,6 @@ void row_key_rounding(struct row *row, const struct arithmetic *declared);
 /* Whether over 5% of a timed row is `empty_seconds`. */
 bool row_is_bound_by_calls(const struct row *row);
 
-/* Whether a ratio's interval is within the run's precision. */
-bool rows_find_tight(const struct rows *rows, struct lb_ratio ratio);
 /* Brings the rounds so far into every result. */
 void rows_observe(const struct rows *rows);
 lb_judge row_needs_more, row_is_out;

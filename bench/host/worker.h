@@ -6,6 +6,7 @@
 #include "bench/anatomy/matrices.h"
 #include "bench/host/child.h"
 #include "bench/host/plugins.h"
+#include "bench/worker/runtime/runtime_job.h"
 
 /* The second takes runtimes too. */
 extern const struct plugin_kind backend_kind, model_backend_kind;
@@ -26,6 +27,11 @@ bool worker_ask(struct worker *worker, const struct worker_request *request,
 /* What a product of m tokens costs before the backend computes anything; 0 for one written in C. */
 double worker_time_empty_call(struct worker *worker, size_t m, const struct matrix *matrix,
                               size_t threads);
+
+/* Of a worker that holds a runtime. The caller sets the job's `bytes`, and gives memory for each
+ * part that has any. The results come back there, and in job->result. */
+bool runtime_ask(struct worker *worker, struct runtime_job *job, const void *input, void *output,
+                 void *hidden, struct gate_verdict *verdict);
 
 /* Lets the backend clean up, and ends its process. The worker can be used again. */
 void worker_close(struct worker *worker);

@@ -51,7 +51,7 @@ struct plugin_identity {
     char name[64], version[128];
     char policies[256];  /* of a loader */
     bool is_runtime;     /* it runs whole files, and takes no other operation than WORKER_RUNTIME */
-    bool has_empty_call; /* see empty_call.h */
+    bool has_empty_call; /* it takes weights without blocks, whose product computes nothing */
     unsigned offers;     /* as candidate_offers() gives */
 };
 

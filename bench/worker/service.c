@@ -7,7 +7,6 @@
 #include "bench/base/fail.h"
 #include "bench/gate/attention/trial.h"
 #include "bench/gate/corners.h"
-#include "bench/worker/empty_call.h"
 
 struct opened {
     struct candidate candidate;
@@ -78,6 +77,30 @@ static bool check(struct gate_case subject, size_t blocks_offset, struct gate_ve
     return passed;
 }
 
+/* What it costs to reach a plug-in that is written in another language: the quickest of a few
+ * products with weights that have no blocks. Those compute nothing, but pass their arguments and
+ * their result as real ones do. */
+static bool time_empty_call(struct candidate *candidate, const struct worker_request *request,
+                            double *seconds, struct gate_verdict *verdict)
+{
+    enum { CALLS = 15 };
+    void *prepared;
+    const struct qb_weights nothing = {sizeof nothing, .n = request->n, .k = request->k};
+    if (candidate->backend.prepare(candidate->context, &nothing, &prepared) != QB_OK)
+        return gate_skip(verdict, "%s", candidate->message);
+    struct candidate_weights weights = {candidate, .matrix.extents = {request->k, request->n},
+                                        .copies = &prepared, .count = 1};
+    *seconds = INFINITY;
+    bool ran = candidate_reserve(&weights, request->m, verdict);
+    for (size_t i = 0; ran && i < CALLS; i++) {
+        struct candidate_clock clock = {0};
+        ran = candidate_multiply(&weights, request->m, request->threads, &clock, verdict);
+        *seconds = fmin(*seconds, clock.wall);
+    }
+    candidate->backend.release(prepared);
+    return ran;
+}
+
 static bool answer(struct service *service, const struct worker_request *request, void *shared,
                    struct worker_reply *reply)
 {
@@ -113,7 +136,7 @@ static bool answer(struct service *service, const struct worker_request *request
                                        request->seed, verdict);
     case WORKER_EMPTY:
         candidate = candidate_for(service, request->options, verdict);
-        return candidate && empty_call_time(candidate, request, &reply->seconds, verdict);
+        return candidate && time_empty_call(candidate, request, &reply->seconds, verdict);
     case WORKER_FORWARD:
         /* The pass starts its own threads before it first calls the backend. */
         service->blank.before_call(request->threads);

@@ -4,7 +4,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "bench/host/runtime.h"
 #include "kernels/memory.h"
 
 const char *converted_stem(const struct network *network)

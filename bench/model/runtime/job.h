@@ -3,7 +3,6 @@
 #define QB_BENCH_MODEL_RUNTIME_JOB_H
 
 #include "bench/anatomy/settings.h"
-#include "bench/host/runtime.h"
 #include "bench/model/engine/engine.h"
 #include "kernels/memory.h"
 

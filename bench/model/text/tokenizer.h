@@ -2,7 +2,7 @@
 #ifndef QB_BENCH_MODEL_TEXT_TOKENIZER_H
 #define QB_BENCH_MODEL_TEXT_TOKENIZER_H
 
-#include "bench/host/runtime.h"
+#include "bench/host/worker.h"
 #include "bench/model/network.h"
 #include "bench/model/text/tokens.h"
 
