@@ -21,9 +21,7 @@ static struct cli_values choose_policies(void)
 static void choose_rows(struct load_run *run)
 {
     run->policies = choose_policies();
-    run->policies_asked_for = flag_given("--policies");
     run->targets = flag_choices("--target", qb_target_names, QB_TARGET_COUNT);
-    run->targets_asked_for = flag_given("--target");
     run->caches = flag_choices("--page-cache", load_cache_names, QB_COUNT(load_cache_names));
     run->max_memory = flag_given("--max-memory") ? flag_integer("--max-memory") : UINT64_MAX;
     load_read_budgets(run);
@@ -37,7 +35,6 @@ static void choose_rows(struct load_run *run)
 static void open_model(struct load_run *run)
 {
     session_open_model(&run->session);
-    run->size = qb_model_size(&run->session.model);
     const uint64_t floor_bytes = footprint_floor(&run->session.model);
     FOR_EACH_IN(struct plugin *, loader, run->loaders)
         loader->timeout += flag_given("--timeout") ? 0 : (double)floor_bytes / 20e6;
@@ -66,7 +63,7 @@ int main(int argc, char **argv)
 
     int status = run_rows(&run);
 
-    load_free_rows(&run);
+    g_ptr_array_unref(run.rows);
     g_ptr_array_unref(run.loaders);
     session_end(&run.session);
     return status;

@@ -1,6 +1,5 @@
-/* The rows of a run, and the body that libbench calls for each. */
+/* The rows of quantbench-load: what a turn does, and their keys. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "bench/base/each.h"
@@ -95,8 +94,66 @@ static bool measure(void *subject, struct turn *turn)
     if (!row->timing || report.usage.rss.peak > row->timing->usage.rss.peak)
         keep_report(&row->timing, &report);
     turn->timing = report.timing;
-    turn->round.bytes_per_second = turn_rate(turn, (double)row->run->size.payload_bytes);
+    turn->round.bytes_per_second =
+        turn_rate(turn, (double)qb_model_size(row->job.model).payload_bytes);
     return true;
+}
+
+static void describe_case(const struct load_row *row)
+{
+    const struct qb_load_options *options = &row->job.options;
+    struct result *result = row->result;
+    result->policy = options->policy->name;
+    result->baseline = truth_of(options->policy->baseline);
+    result->target = qb_target_names[options->target];
+    result->page_cache = load_cache_names[row->job.cold];
+    footprint_describe_model(result, row->job.model);
+    result->needed_bytes = (double)qb_load_bytes_needed(row->job.model, options);
+    if (options->policy->baseline)
+        lb_set_label(row->self, "baseline");
+}
+
+static void describe_loss(const struct load_row *row, const struct load_loss *loss)
+{
+    struct result *result = row->result;
+    result->lossless_tensors = (double)(row->timing->repacked_tensors - loss->tensors);
+    result->lossy_tensors = (double)loss->tensors;
+    result->worst_relative_error = loss->worst_error;
+    if (loss->tensors == 0)
+        return;
+    result->worst_tensor = row->job.model->tensors[loss->worst_tensor].name;
+    lb_add_label(row->self, "%zu lossy tensors, error up to %.1e", loss->tensors,
+                 loss->worst_error);
+}
+
+static void describe_profile(const struct load_row *row)
+{
+    const struct qb_gguf *model = row->job.model;
+    const struct load_heap *heap = &row->profile->heap;
+    const struct load_usage *timed = &row->timing->usage, *profiled = &row->profile->usage;
+    const struct load_usage *resident = row->small_pages ? &row->small_pages->usage : timed;
+    const struct footprint footprint = {
+        .heap = heap->measured ? &heap->profile : NULL,
+        .sites = &heap->sites,
+        .heap_fault = heap->fault.message,
+        .rss = resident->has_rss ? &resident->rss : NULL,
+        .timed = timed->threads,
+        .profiled = profiled->threads,
+        .timed_count = timed->thread_count,
+        .profiled_count = profiled->thread_count,
+    };
+    struct result *result = row->result;
+    footprint_describe(result, &footprint);
+    if (heap->measured)
+        result->leaked_bytes = (double)heap->leaked_bytes;
+    if (heap->measured && heap->profile.label_at_peak < model->tensor_count)
+        result->peak_tensor = model->tensors[heap->profile.label_at_peak].name;
+    if (row->small_pages && timed->has_rss)
+        result->timed_peak_rss_bytes = (double)timed->rss.peak;
+    result->repacked_tensors = (double)row->timing->repacked_tensors;
+    if (row->job.options.policy->to_nbits)
+        describe_loss(row, &row->timing->loss);
+    result->page_cache_share = timed->cached_share;
 }
 
 static void finish(void *subject, struct gate_verdict *last)
@@ -104,7 +161,7 @@ static void finish(void *subject, struct gate_verdict *last)
     (void)last;
     const struct load_row *row = subject;
     if (row->timing && result_is_measured(row->result))
-        load_describe_profile(row);
+        describe_profile(row);
     budget_judge(row->result);
 }
 
@@ -112,11 +169,11 @@ static void add_row(struct load_run *run, const struct plugin *loader,
                     struct qb_load_options options, bool cold, const char *group)
 {
     static const struct row_kind kind = {.measure = measure, .finish = finish};
-    char name[256];
-    snprintf(name, sizeof name, "load/%s/%s/page_cache:%s/threads:%d%s%s", loader->identity.name,
-             options.policy->name, load_cache_names[cold], options.threads,
-             run->targets_asked_for ? "/target:" : "",
-             run->targets_asked_for ? qb_target_names[options.target] : "");
+    const char *target =
+        flag_given("--target") ? interned("/target:%s", qb_target_names[options.target]) : "";
+    const char *name =
+        interned("load/%s/%s/page_cache:%s/threads:%d%s", loader->identity.name,
+                 options.policy->name, load_cache_names[cold], options.threads, target);
     if (!lb_selects(run->session.suite, name))
         return;
     struct load_row *row = allocate(1, sizeof *row);
@@ -134,7 +191,7 @@ static void add_row(struct load_run *run, const struct plugin *loader,
         .result = added->result,
     };
     g_ptr_array_add(run->rows, row);
-    load_describe_row(row);
+    describe_case(row);
 }
 
 /* What cannot be run gets a skipped row only if the user asked for it. */
@@ -143,16 +200,15 @@ static bool is_wanted(const struct load_run *run, const struct plugin *backend,
 {
     struct qb_error ignored;
     if (!loader_offers(backend, policy))
-        return run->policies_asked_for && backend->asked_for && !policy->baseline;
-    return run->policies_asked_for || !policy->baseline ||
+        return flag_given("--policies") && backend->asked_for && !policy->baseline;
+    return flag_given("--policies") || !policy->baseline ||
            qb_policy_supports(policy, &run->session.model, &ignored);
 }
 
 /* The rows that run in rounds together. Baselines have one thread, so they join only one group. */
 static void add_group(struct load_run *run, bool cold, int threads, bool with_baselines)
 {
-    char group[64];
-    snprintf(group, sizeof group, "%s/%d", load_cache_names[cold], threads);
+    const char *group = interned("%s/%d", load_cache_names[cold], threads);
     for (size_t p = 0; p < run->policies.count; p++) {
         const struct qb_policy *policy = &qb_policies[run->policies.values[p]];
         if (policy->baseline && !with_baselines)
@@ -172,10 +228,19 @@ static void add_group(struct load_run *run, bool cold, int threads, bool with_ba
     }
 }
 
+static void free_row(void *item)
+{
+    struct load_row *row = item;
+    free(row->profile);
+    free(row->timing);
+    free(row->small_pages);
+    free(row);
+}
+
 void load_add_rows(struct load_run *run)
 {
     const struct cli_values *threads = &run->session.threads;
-    run->rows = g_ptr_array_new();
+    run->rows = g_ptr_array_new_with_free_func(free_row);
     size_t fewest = SIZE_MAX;
     for (size_t i = 0; i < threads->count; i++)
         fewest = qb_min(fewest, threads->values[i]);
@@ -183,15 +248,4 @@ void load_add_rows(struct load_run *run)
         for (size_t i = 0; i < threads->count; i++)
             add_group(run, run->caches.values[c], (int)threads->values[i],
                       threads->values[i] == fewest);
-}
-
-void load_free_rows(struct load_run *run)
-{
-    FOR_EACH_IN(struct load_row *, row, run->rows) {
-        free(row->profile);
-        free(row->timing);
-        free(row->small_pages);
-        free(row);
-    }
-    g_ptr_array_unref(run->rows);
 }

@@ -27,12 +27,10 @@ struct load_budget {
 
 struct load_run {
     struct session session;
-    struct qb_model_size size;
 
     GPtrArray *loaders;
     GPtrArray *rows;                             /* of struct load_row */
     struct cli_values policies, targets, caches; /* indices; a cache is 0 for warm and 1 for cold */
-    bool policies_asked_for, targets_asked_for;
     uint64_t max_memory;
     struct load_budget budgets[BUDGET_FLAGS];
 };
@@ -41,13 +39,6 @@ struct load_run {
 
 extern const char *const load_cache_names[2];
 void load_add_rows(struct load_run *run);
-void load_free_rows(struct load_run *run);
-
-/* describe.c */
-
-/* Fills in what is known of a row beforehand, and then what its loads showed. */
-void load_describe_row(const struct load_row *row);
-void load_describe_profile(const struct load_row *row);
 
 /* budgets.c. Both exit on bad input. */
 
