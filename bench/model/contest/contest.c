@@ -11,7 +11,6 @@ enum { FEWEST_RATED_TOKENS = 64 }; /* for a verdict on accuracy */
 struct contest {
     const struct conditions *conditions;
     GPtrArray *entrants[ENGINE_COUNT]; /* those that have heats */
-    void *states[ENGINE_COUNT];
     GPtrArray *places;
     const struct rows *rows;
     bool is_rated, is_answered;
@@ -78,10 +77,9 @@ static void rate(struct contest *contest)
     size_t tied_queries = 0;
     contest->is_rated = true;
     for (size_t i = 0; i < ENGINE_COUNT; i++)
-        engines[i]->rate(contest->states[i]);
+        engines[i]->rate(contest->conditions, contest->entrants[i]);
     FOR_EACH_IN(struct place *, place, contest->places) {
-        const size_t engine = engine_of(place->heat.entrant);
-        engines[engine]->describe(contest->states[engine], &place->heat);
+        engine_of(place->heat.entrant)->describe(contest->conditions, &place->heat);
         describe_rating(&place->heat, contest->conditions->reference);
         tied_queries = qb_max(tied_queries, place->heat.entrant->quality.ranking.tied_queries);
     }
@@ -114,14 +112,13 @@ static bool measure(void *subject, struct turn *turn)
     struct contest *contest = ((struct place *)subject)->contest;
     struct heat *heat = &((struct place *)subject)->heat;
     const struct gate_verdict *entrants = &heat->entrant->verdict;
-    const size_t engine = engine_of(heat->entrant);
     if (!contest->is_rated)
         rate(contest);
     if (gate_has_failed(entrants))
         return gate_include(&turn->verdict, entrants);
 
     make_room(contest, heat->entrant);
-    const bool passed = engines[engine]->turn(contest->states[engine], heat, turn);
+    const bool passed = engine_of(heat->entrant)->turn(heat, turn);
     heat->turns++;
     turn->round.tokens_per_second = turn_rate(turn, (double)heat->tokens);
     const uint64_t room = contest->conditions->options->fit_in;
@@ -172,7 +169,6 @@ static void add_heat(struct contest *contest, struct session *session, struct he
     if (!lb_selects(session->suite, name))
         return;
     struct place *place = allocate(1, sizeof *place);
-    heat.index = heat.entrant->heats->len;
     heat.generates = heat.tokens == 1 && heat.entrant->network->kind == KIND_DECODER;
     heat.position = heat.generates ? contest->conditions->options->context : 0;
     heat.row = rows_add(&session->rows, name, interned("%zu", heat.tokens),
@@ -208,17 +204,18 @@ struct contest *contest_open(struct session *session, const struct conditions *c
     for (size_t i = 0; i < ENGINE_COUNT && !lb_is_listing(session->suite); i++) {
         contest->entrants[i] = g_ptr_array_new();
         FOR_EACH_IN(struct entrant *, entrant, entrants)
-            if (entrant->heats->len && engine_of(entrant) == i)
+            if (entrant->heats->len && engine_of(entrant) == engines[i])
                 g_ptr_array_add(contest->entrants[i], entrant);
-        contest->states[i] = engines[i]->open(conditions, contest->entrants[i]);
+        engines[i]->open(conditions, contest->entrants[i]);
     }
     return contest;
 }
 
 void contest_close(struct contest *contest)
 {
-    for (size_t i = 0; i < ENGINE_COUNT && contest->states[i]; i++) {
-        engines[i]->close(contest->states[i]);
+    for (size_t i = 0; i < ENGINE_COUNT && contest->entrants[i]; i++) {
+        FOR_EACH_IN(struct entrant *, entrant, contest->entrants[i])
+            engines[i]->close(entrant);
         g_ptr_array_unref(contest->entrants[i]);
     }
     g_ptr_array_unref(contest->places);

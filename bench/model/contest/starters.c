@@ -6,9 +6,9 @@
 
 const struct engine *const engines[ENGINE_COUNT] = {&runtime_engine, &native_engine};
 
-size_t engine_of(const struct entrant *entrant)
+const struct engine *engine_of(const struct entrant *entrant)
 {
-    return entrant->worker.plugin->identity.is_runtime ? 0 : 1;
+    return entrant->worker.plugin->identity.is_runtime ? &runtime_engine : &native_engine;
 }
 
 static void find_backends(struct starters *starters, const struct model_options *options,
@@ -33,7 +33,7 @@ static struct entrant candidate(const struct plugin *backend, size_t config,
                                 const struct network *network)
 {
     struct entrant entrant = {network, &configs[config], .worker.plugin = backend};
-    entrant.offer = engines[engine_of(&entrant)]->offer(&entrant);
+    entrant.offer = engine_of(&entrant)->offer(&entrant);
     return entrant;
 }
 

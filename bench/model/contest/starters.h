@@ -18,7 +18,7 @@ void starters_free(struct starters *starters);
 
 enum { ENGINE_COUNT = 2 };
 extern const struct engine *const engines[ENGINE_COUNT];
-/* The index of the one that runs it. */
-size_t engine_of(const struct entrant *entrant);
+/* The one that runs it. */
+const struct engine *engine_of(const struct entrant *entrant);
 
 #endif

@@ -48,28 +48,30 @@ struct entrant {
 /* An entrant at one amount of work, on some threads: a row of the results. */
 struct heat {
     struct entrant *entrant;
-    size_t index; /* among the entrant's */
     size_t tokens, threads;
     bool generates;
     size_t position; /* how many tokens come before its own */
     size_t turns;    /* that it has had */
     struct row *row;
     struct result *result;
-    size_t needed_bytes; /* set by the engine: the memory to deploy it so; 0 until that is known */
+
+    /* The engine sets the rest. */
+    size_t needed_bytes; /* the memory to deploy it so; 0 until that is known */
+    uint64_t digest;     /* of the output that was checked, if timed passes must reproduce it */
 };
 
-/* The calls, in their order. All but the first two get what `open` returned. */
+/* The calls, in their order. */
 struct engine {
     struct offer (*offer)(const struct entrant *entrant);
     /* Plans, and exits on what the user has to change. It is quick. `entrants` may be empty. */
-    void *(*open)(const struct conditions *conditions, const GPtrArray *entrants);
+    void (*open)(const struct conditions *conditions, const GPtrArray *entrants);
     /* Sets each entrant's quality, or fails its verdict. Leaves every worker closed. */
-    void (*rate)(void *self);
+    void (*rate)(const struct conditions *conditions, const GPtrArray *entrants);
     /* Writes what does not depend on a turn. */
-    void (*describe)(void *self, struct heat *heat);
+    void (*describe)(const struct conditions *conditions, struct heat *heat);
     /* As a row's `measure`. */
-    bool (*turn)(void *self, struct heat *heat, struct turn *turn);
-    void (*close)(void *self);
+    bool (*turn)(struct heat *heat, struct turn *turn);
+    void (*close)(struct entrant *entrant);
 };
 
 #endif

@@ -1,15 +1,24 @@
 #include "bench/model/native/instance.h"
 
-void instance_open(struct instance *instance)
+#include "bench/model/options.h"
+#include "kernels/memory.h"
+
+struct instance instance_open(const struct conditions *conditions, struct entrant *entrant)
 {
-    instance->slots = allocate(instance->network->matrix_count + 1, sizeof *instance->slots);
+    const struct model_options *options = conditions->options;
+    size_t most_tokens = qb_max(conditions->texts->brief.tokens.count, options->context);
+    for (size_t i = 0; i < options->tokens.count; i++)
+        most_tokens = qb_max(most_tokens, options->tokens.values[i]);
+    struct slot *slots = allocate(entrant->network->matrix_count + 1, sizeof *slots);
+    return (struct instance){
+        entrant->network, entrant->config,  &entrant->worker, conditions->topology->usable_cores,
+        most_tokens,      conditions->seed, .slots = slots};
 }
 
 void instance_close(struct instance *instance)
 {
     worker_close(instance->worker);
     free(instance->slots);
-    instance->slots = NULL;
 }
 
 /* A matrix in the instance's type, not yet loaded. */
@@ -52,10 +61,9 @@ void instance_embed(const struct instance *instance, const uint32_t *tokens, siz
     if (!instance->network->embedding.n)
         return;
     const struct weights table = weights_of(instance, &instance->network->embedding);
-    void *blocks = allocate(table.matrix.k, sizeof(double));
+    g_autofree void *blocks = allocate(table.matrix.k, sizeof(double));
     for (size_t i = 0; i < count; i++) {
         weights_make_row(&table, tokens[i], TUNED_DECODER, blocks);
         qb_decode(table.type, blocks, table.matrix.k, rows + i * table.matrix.k);
     }
-    free(blocks);
 }

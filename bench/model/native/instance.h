@@ -6,7 +6,7 @@
 #define QB_BENCH_MODEL_INSTANCE_H
 
 #include "bench/host/prepared.h"
-#include "bench/model/config.h"
+#include "bench/model/engine/engine.h"
 
 /* Room for one matrix in the worker. */
 struct slot {
@@ -14,7 +14,7 @@ struct slot {
     struct prepared prepared;
 };
 
-/* Set the first six; instance_open() does the rest. It must not move while it is open. */
+/* It must not move once a slot is assigned. */
 struct instance {
     const struct network *network;
     const struct config *config;
@@ -22,12 +22,11 @@ struct instance {
     size_t own_threads; /* for conversions and the oracle */
     size_t most_tokens;
     uint64_t seed;
-
-    size_t copies;      /* of what is prepared from now on; 0 for one */
     struct slot *slots; /* for each of the network's matrices, then for a slice of the head */
+    size_t copies;      /* of what is prepared from now on; 0 for one */
 };
 
-void instance_open(struct instance *instance);
+struct instance instance_open(const struct conditions *conditions, struct entrant *entrant);
 /* Ends the worker too. */
 void instance_close(struct instance *instance);
 

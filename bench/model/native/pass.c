@@ -152,7 +152,7 @@ static bool check_samples(const struct builder *builder, struct forward_job *job
     for (size_t i = 0; i < builder->products; i++)
         if (products[i].declared.w.group == QB_GROUP_TENSOR)
             products[i].declared.w.tensor = weights_extent(builder->held[i]->weights);
-    struct gate_sample_finding *findings = allocate(builder->products, sizeof *findings);
+    g_autofree struct gate_sample_finding *findings = allocate(builder->products, sizeof *findings);
 #pragma omp parallel for num_threads((int)builder->instance->own_threads) schedule(dynamic)
     for (size_t i = 0; i < builder->products; i++)
         findings[i] = judge(builder->held[i]->weights, job, &products[i]);
@@ -160,7 +160,6 @@ static bool check_samples(const struct builder *builder, struct forward_job *job
     bool passed = true;
     for (size_t i = 0; passed && i < builder->products; i++)
         passed = check_product(builder->held[i], &products[i], &findings[i], verdict);
-    free(findings);
     return passed;
 }
 
@@ -200,10 +199,8 @@ static bool send_job(struct instance *instance, struct builder *builder, struct 
 
 bool pass_run(struct instance *instance, struct pass *pass, struct gate_verdict *verdict)
 {
-    struct builder builder = {
-        instance, pass, .held = allocate(instance->network->matrix_count + 1, sizeof(void *))};
-    const bool passed =
-        hold_all(instance, &builder, verdict) && send_job(instance, &builder, pass, verdict);
-    free(builder.held);
-    return passed;
+    g_autofree struct prepared **held =
+        allocate(instance->network->matrix_count + 1, sizeof(void *));
+    struct builder builder = {instance, pass, .held = held};
+    return hold_all(instance, &builder, verdict) && send_job(instance, &builder, pass, verdict);
 }

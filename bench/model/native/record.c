@@ -126,7 +126,7 @@ bool trace_record(struct trace *trace, struct instance *instance, const struct t
 {
     const size_t count = text->tokens.count;
     begin_trace(trace, instance->network, layers, count);
-    float *embedded = allocate(count, instance->network->shape.hidden * sizeof(float));
+    g_autofree float *embedded = allocate(count, instance->network->shape.hidden * sizeof(float));
     instance_embed(instance, text->tokens.ids, count, embedded);
     struct pass pass = {.job = {.threads = instance->own_threads,
                                 .samples = JOB_MAX_SAMPLES,
@@ -145,7 +145,6 @@ bool trace_record(struct trace *trace, struct instance *instance, const struct t
     if (passed)
         conclude(trace, instance->network, text);
     worker_close(instance->worker);
-    free(embedded);
     return passed;
 }
 

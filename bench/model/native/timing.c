@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <string.h>
 
-#include "bench/model/native/check.h"
 #include "bench/model/native/pass.h"
 #include "kernels/memory.h"
 
@@ -13,6 +12,64 @@ enum {
 };
 
 static_assert((int)TIMED_SAMPLES <= (int)JOB_MAX_SAMPLES, "a job has room for so many");
+
+/* ---- The gate ---- */
+
+static void check_matrix(struct entrant *entrant, struct instance *instance,
+                         const struct matrix *matrix, size_t slot)
+{
+    struct prepared *prepared = instance_assign(instance, slot, matrix, &entrant->verdict);
+    const bool is_head = slot == instance->network->matrix_count;
+    FOR_EACH_IN(const struct heat *, heat, entrant->heats) {
+        struct gate_verdict *verdict = &heat->row->verdict;
+        if (!prepared || !heat->result->is_running || gate_has_failed(verdict))
+            continue;
+        struct product product = {prepared, is_head ? 1 : heat->tokens, .threads = heat->threads};
+        if (!product_gate(&product, verdict))
+            qb_error_set(&verdict->reason, "%s as %s: %s", matrix->tensor->name,
+                         prepared->weights->type->name, verdict->reason.message);
+        else if (!*heat->result->tuning)
+            heat->result->tuning = intern(product.plan.tuning);
+        row_key_rounding(heat->row, &product.plan.declared);
+    }
+    weights_unload(&instance->slots[slot].weights);
+}
+
+static bool is_first_of_its_kind(const struct plan *plan, size_t index)
+{
+    const struct network *network = plan->network;
+    const struct matrix *matrix = &network->matrices[index];
+    for (const size_t *place = plan->layers;; place++) {
+        const struct layer *layer = &network->layers[*place];
+        for (size_t i = layer->first; i < layer->first + layer->count; i++) {
+            const struct matrix *other = &network->matrices[i];
+            if (other->n == matrix->n && other->k == matrix->k &&
+                config_type(plan->config, other) == config_type(plan->config, matrix))
+                return i == index;
+        }
+    }
+}
+
+void residence_check(struct entrant *entrant)
+{
+    struct residence *own = entrant->own;
+    const struct plan *plan = &own->plan;
+    const struct network *network = plan->network;
+    for (size_t place = 0; place < plan->resident; place++) {
+        const struct layer *layer = &network->layers[plan->layers[place]];
+        for (size_t i = layer->first; i < layer->first + layer->count; i++) {
+            if (!is_first_of_its_kind(plan, i))
+                continue;
+            const size_t slot = network_stand_in(network, i);
+            check_matrix(entrant, &own->instance, &network->matrices[slot], slot);
+        }
+    }
+    const struct matrix head = plan_head(plan);
+    if (head.n)
+        check_matrix(entrant, &own->instance, &head, network->matrix_count);
+}
+
+/* ---- The clock ---- */
 
 static struct pass pass_for(const struct residence *own, const struct heat *heat, uint64_t seed)
 {
@@ -100,15 +157,16 @@ static bool time_passes(struct residence *own, struct heat *heat, bool is_new, s
     return true;
 }
 
-bool residence_turn(struct residence *own, struct heat *heat, struct turn *turn)
+bool residence_turn(struct heat *heat, struct turn *turn)
 {
     struct entrant *entrant = heat->entrant;
+    struct residence *own = entrant->own;
     bool is_new = heat->turns == 0;
     own->instance.copies = own->plan.copies;
     /* A death takes a row, and with it the weights that had passed for the others. */
     while (!gate_has_failed(&entrant->verdict) && own->gated_life != entrant->worker.life + 1) {
         own->gated_life = entrant->worker.life + 1;
-        check_kinds(entrant, &own->instance, &own->plan);
+        residence_check(entrant);
         is_new = true;
     }
     return !gate_has_failed(&entrant->verdict) && !gate_has_failed(&heat->row->verdict) &&

@@ -1,4 +1,5 @@
-/* A turn of the native pass: timed passes over the resident layers, scaled to the model's depth. */
+/* A turn of the native pass: the resident layers are gated, and then timed. Their time is scaled to
+ * the model's depth. */
 #ifndef QB_BENCH_MODEL_NATIVE_TIMING_H
 #define QB_BENCH_MODEL_NATIVE_TIMING_H
 
@@ -15,7 +16,12 @@ struct residence {
     unsigned context_life; /* likewise, whose key-value cache holds the context; or 0 */
 };
 
-/* Gates the weights first, unless those that the worker holds have passed. */
-bool residence_turn(struct residence *own, struct heat *heat, struct turn *turn);
+/* The gate's own passes, whose inputs make far tighter bounds than real activations can: on one
+ * resident matrix of each type and shape, for each heat that is still running. A failure goes into
+ * the verdict of that heat's row. */
+void residence_check(struct entrant *entrant);
+
+/* Does that first, unless the weights that the worker holds have passed. */
+bool residence_turn(struct heat *heat, struct turn *turn);
 
 #endif

@@ -13,17 +13,10 @@
 
 enum { WORKING_BYTES = 128 << 20 }; /* that a runtime needs beside its weights, roughly */
 
-struct runtimes {
-    const struct conditions *conditions;
-    const GPtrArray *entrants;
-    const char *imatrix;
-};
-
 /* An entrant's own state. */
 struct own {
     struct launch launch;
     struct qb_output converted; /* unless it runs the user's file, or another entrant's */
-    uint64_t digests[];         /* for each heat */
 };
 
 static struct launch *launch_of(const struct entrant *entrant)
@@ -53,25 +46,24 @@ static bool is_in_the_race(const struct entrant *entrant)
 }
 
 /* The first entrant that needs the same converted file, and so makes it. */
-static const struct entrant *maker_of(const struct runtimes *all, const struct entrant *entrant)
+static const struct entrant *maker_of(const GPtrArray *entrants, const struct entrant *entrant)
 {
-    FOR_EACH_IN(const struct entrant *, other, all->entrants)
+    FOR_EACH_IN(const struct entrant *, other, entrants)
         if (!other->offer.is_the_file &&
             strcmp(other->config->format, entrant->config->format) == 0)
             return other;
     return entrant;
 }
 
-static void admit(const struct runtimes *all, struct entrant *entrant)
+static void admit(const struct conditions *conditions, const GPtrArray *entrants,
+                  struct entrant *entrant, const char *imatrix)
 {
-    const struct conditions *conditions = all->conditions;
     const size_t room = conditions->options->max_memory;
-    struct own *own = entrant->own =
-        allocate(1, sizeof *own + entrant->heats->len * sizeof *own->digests);
+    struct own *own = entrant->own = allocate(1, sizeof *own);
     own->launch = (struct launch){conditions, &entrant->worker,
                                   .path = entrant->network->file.shards[0].path};
     if (!entrant->offer.is_the_file && config_takes_imatrix(entrant->config))
-        entrant->imatrix = all->imatrix;
+        entrant->imatrix = imatrix;
     entrant->held_bytes = WORKING_BYTES + entrant->weight_bytes;
     const size_t needed =
         qb_max(entrant->held_bytes,
@@ -83,37 +75,30 @@ static void admit(const struct runtimes *all, struct entrant *entrant)
     else if (needed > room)
         (void)gate_skip(&entrant->verdict, "it takes about %zu MiB, and --max-memory is %zu MiB",
                         needed >> 20, room >> 20);
-    else if (!entrant->offer.is_the_file && maker_of(all, entrant) == entrant)
+    else if (!entrant->offer.is_the_file && maker_of(entrants, entrant) == entrant)
         converted_open(&own->converted, entrant, conditions->options->keep);
 }
 
-static void *open_runtimes(const struct conditions *conditions, const GPtrArray *entrants)
+static void open_runtimes(const struct conditions *conditions, const GPtrArray *entrants)
 {
-    struct runtimes *all = allocate(1, sizeof *all);
-    *all = (struct runtimes){conditions, entrants, imatrix_open(conditions)};
+    const char *imatrix = imatrix_open(conditions);
     if (conditions->options->keep && !conditions->plain_runtime)
         die("--keep needs the backend llama.cpp, which `make peers` builds");
     if (conditions->options->keep)
         output_make_folder(conditions->options->keep);
     FOR_EACH_IN(struct entrant *, entrant, entrants)
-        admit(all, entrant);
-    return all;
+        admit(conditions, entrants, entrant, imatrix);
 }
 
-static void close_runtimes(void *self)
+static void close_runtime(struct entrant *entrant)
 {
-    struct runtimes *all = self;
-    FOR_EACH_IN(struct entrant *, entrant, all->entrants) {
-        qb_output_discard(&((struct own *)entrant->own)->converted);
-        free(entrant->own);
-    }
-    free(all);
+    qb_output_discard(&((struct own *)entrant->own)->converted);
+    free(entrant->own);
 }
 
-static void make_file(const struct runtimes *all, struct entrant *entrant)
+static void make_file(const struct conditions *conditions, struct entrant *entrant,
+                      const struct entrant *maker)
 {
-    const struct conditions *conditions = all->conditions;
-    const struct entrant *maker = maker_of(all, entrant);
     struct own *own = entrant->own;
     if (maker != entrant) {
         own->launch.path = launch_of(maker)->path;
@@ -145,10 +130,8 @@ static void rate_entrant(const struct conditions *conditions, struct entrant *en
 }
 
 /* The reference is the most precise file as the runtime runs it, as in llama-perplexity. */
-static void rate(void *self)
+static void rate(const struct conditions *conditions, const GPtrArray *entrants)
 {
-    const struct runtimes *all = self;
-    const struct conditions *conditions = all->conditions;
     const struct entrant *smallest = NULL; /* in the plain runtime */
     bool any = false;
     struct launch launch = {conditions, &(struct worker){.plugin = conditions->plain_runtime},
@@ -156,9 +139,9 @@ static void rate(void *self)
     struct gate_verdict verdict = {0};
     if (!imatrix_make(&launch, &verdict) && !lb_interrupted())
         die("--save-imatrix: %s", verdict.reason.message);
-    FOR_EACH_IN(struct entrant *, entrant, all->entrants) {
+    FOR_EACH_IN(struct entrant *, entrant, entrants) {
         if (is_in_the_race(entrant) && !entrant->offer.is_the_file)
-            make_file(all, entrant);
+            make_file(conditions, entrant, maker_of(entrants, entrant));
         any |= is_in_the_race(entrant);
         if (is_in_the_race(entrant) && !*entrant->worker.plugin->inner &&
             (!smallest || entrant->weight_bytes < smallest->weight_bytes))
@@ -174,7 +157,7 @@ static void rate(void *self)
     lb_set_activity(conditions->suite, "running %s", conditions->reference->name);
     if (!trace_in_runtime(&reference, &launch, &verdict))
         qb_error_set(&verdict.reason, "the reference: %s", verdict.reason.message);
-    FOR_EACH_IN(struct entrant *, entrant, all->entrants) {
+    FOR_EACH_IN(struct entrant *, entrant, entrants) {
         /* A backend inside the runtime can take only flash attention. */
         launch_of(entrant)->setup.plain_attention =
             launch.setup.plain_attention && !*entrant->worker.plugin->inner;
@@ -188,9 +171,8 @@ static void rate(void *self)
 
 /* ---- Rows ---- */
 
-static void describe(void *self, struct heat *heat)
+static void describe(const struct conditions *conditions, struct heat *heat)
 {
-    const struct conditions *conditions = ((const struct runtimes *)self)->conditions;
     const struct text *text = &conditions->texts->full;
     const struct runtime_setup setup = launch_setup(launch_of(heat->entrant), heat);
     struct result *result = heat->result;
@@ -206,12 +188,10 @@ static void describe(void *self, struct heat *heat)
     commands_describe(heat, &setup, conditions->options->keep);
 }
 
-static bool take_turn(void *self, struct heat *heat, struct turn *turn)
+static bool take_turn(struct heat *heat, struct turn *turn)
 {
-    (void)self;
-    struct own *own = heat->entrant->own;
-    return launch_turn(&own->launch, heat, &own->digests[heat->index], turn);
+    return launch_turn(launch_of(heat->entrant), heat, turn);
 }
 
 const struct engine runtime_engine = {offer,    open_runtimes, rate,
-                                      describe, take_turn,     close_runtimes};
+                                      describe, take_turn,     close_runtime};

@@ -57,8 +57,7 @@ bool launch_pass(const struct launch *launch, struct runtime_job *job, struct ga
 }
 
 /* In a new process, so that the peak of its memory is this heat's. */
-static bool watch(const struct launch *launch, struct heat *heat, uint64_t *digest,
-                  struct gate_verdict *verdict)
+static bool watch(const struct launch *launch, struct heat *heat, struct gate_verdict *verdict)
 {
     struct runtime_job job = job_for(launch, heat);
     const struct runtime_result *seen = &job.result;
@@ -68,7 +67,7 @@ static bool watch(const struct launch *launch, struct heat *heat, uint64_t *dige
     worker_close(launch->worker);
     if (!launch_pass(launch, &job, verdict))
         return false;
-    *digest = seen->digest;
+    heat->digest = seen->digest;
     result->watched_products = (double)seen->products;
     result->multiply_adds_per_token =
         seen->multiply_adds / (double)(heat->generates ? GENERATED : heat->tokens);
@@ -91,14 +90,13 @@ bool launch_reproduce(const struct launch *launch, struct runtime_job *job, uint
                         "a timed pass gave another output than the pass that was checked"));
 }
 
-bool launch_turn(const struct launch *launch, struct heat *heat, uint64_t *digest,
-                 struct turn *turn)
+bool launch_turn(const struct launch *launch, struct heat *heat, struct turn *turn)
 {
     struct runtime_job job = job_for(launch, heat);
-    if (heat->turns == 0 && !watch(launch, heat, digest, &turn->verdict))
+    if (heat->turns == 0 && !watch(launch, heat, &turn->verdict))
         return false;
     const bool is_warm = launch->worker->child.process != 0;
-    if (!is_warm && !launch_reproduce(launch, &job, *digest, &turn->verdict))
+    if (!is_warm && !launch_reproduce(launch, &job, heat->digest, &turn->verdict))
         return false;
     /* A synthetic model stands for one that no cache holds. */
     if (network_is_synthetic(launch->conditions->reference))
@@ -107,7 +105,7 @@ bool launch_turn(const struct launch *launch, struct heat *heat, uint64_t *diges
     const size_t passes = qb_divide_up(turn->calls, calls_in_pass);
     for (size_t i = 0; i < passes; i++) {
         job.result.timing = turn->timing;
-        if (!launch_reproduce(launch, &job, *digest, &turn->verdict))
+        if (!launch_reproduce(launch, &job, heat->digest, &turn->verdict))
             return false;
         turn->timing = job.result.timing;
     }

@@ -15,9 +15,8 @@ bool launch_pass(const struct launch *launch, struct runtime_job *job,
 bool launch_reproduce(const struct launch *launch, struct runtime_job *job, uint64_t digest,
                       struct gate_verdict *verdict);
 
-/* The first turn sets `digest`, and the later ones must reproduce it. */
-bool launch_turn(const struct launch *launch, struct heat *heat, uint64_t *digest,
-                 struct turn *turn);
+/* The first turn sets the heat's `digest`, and the later ones must reproduce it. */
+bool launch_turn(const struct launch *launch, struct heat *heat, struct turn *turn);
 
 /* Whether these heats are clearly faster without flash attention. Ends the worker. */
 bool launch_prefers_plain_attention(struct launch launch, const GPtrArray *heats);
