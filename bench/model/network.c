@@ -45,8 +45,10 @@ static void forget_layers(struct network *network)
     free(network->final_norm.values);
     free(network->layers);
     free(network->matrices);
-    *network =
-        (struct network){.path = network->path, .file = network->file, .kind = network->kind};
+    *network = (struct network){.path = network->path,
+                                .file = network->file,
+                                .architecture = network->architecture,
+                                .kind = network->kind};
 }
 
 void network_open(struct network *network, const char *path)
@@ -55,6 +57,7 @@ void network_open(struct network *network, const char *path)
     *network = (struct network){.path = path};
     if (!qb_gguf_open(&network->file, path, &error))
         die("%s", error.message);
+    network->architecture = settings_architecture(&network->file);
     network->kind = anatomy_kind(&network->file);
     if (!kind_can_run(network->kind))
         die("%s is %s: it has no speed or quality of its own", path,
@@ -86,9 +89,9 @@ static bool same_extents(const struct matrix *a, const struct matrix *b,
 
 bool network_matches(const struct network *a, const struct network *b, struct qb_error *difference)
 {
-    if (strcmp(network_architecture(a), network_architecture(b)) != 0)
-        return qb_fail(difference, "one is a '%s' and the other a '%s'", network_architecture(a),
-                       network_architecture(b));
+    if (strcmp(a->architecture, b->architecture) != 0)
+        return qb_fail(difference, "one is a '%s' and the other a '%s'", a->architecture,
+                       b->architecture);
     if (a->kind != b->kind)
         return qb_fail(difference, "one is %s and the other %s", model_kind_phrases[a->kind],
                        model_kind_phrases[b->kind]);
@@ -144,9 +147,4 @@ size_t network_sequence_limit(const struct network *network, size_t most)
 {
     const double trained = setting_number(&network->file, "context_length", 0);
     return trained >= 1 && trained < (double)most ? (size_t)trained : most;
-}
-
-const char *network_architecture(const struct network *network)
-{
-    return settings_architecture(&network->file);
 }

@@ -23,6 +23,7 @@ struct network {
     const char *path;
     char name[96]; /* the file's, distinct within a run */
     struct qb_gguf file;
+    const char *architecture;
     enum model_kind kind;
     struct shape shape;
     struct qb_error why_replay;
@@ -67,6 +68,5 @@ void network_list_matrices(struct network *network);
 
 /* The most tokens in a sequence that the model was trained for, up to `most`. */
 size_t network_sequence_limit(const struct network *network, size_t most);
-const char *network_architecture(const struct network *network);
 
 #endif

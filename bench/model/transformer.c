@@ -1,5 +1,6 @@
 /* Reading a llama, qwen2 or qwen3 model. Every tensor of the file must find its place, so that a
  * variant with parts unknown to us is never run as if it had none. */
+#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,12 +48,11 @@ static bool take_vector(struct reader *reader, const char *name, size_t count,
     if (!row.tensor)
         return true;
     struct qb_error error;
-    void *blocks = allocate(row.tensor->tensor.bytes, 1);
+    g_autofree void *blocks = allocate(row.tensor->tensor.bytes, 1);
     if (!qb_gguf_read(&reader->network->file, row.tensor, 0, count, blocks, &error))
         die("%s", error.message);
     *vector = (struct vector){allocate(count, sizeof(float)), count};
     qb_decode(row.tensor->tensor.type, blocks, count, vector->values);
-    free(blocks);
     return true;
 }
 
@@ -112,7 +112,7 @@ static bool read_size(const struct reader *reader, const char *key, size_t fallb
     const double value = setting_number(&reader->network->file, key, (double)fallback);
     if (!(value >= 1 && value <= (double)limit))
         return qb_fail(reader->reason, "%s.%s is not one number from 1 to %zu",
-                       network_architecture(reader->network), key, limit);
+                       reader->network->architecture, key, limit);
     *size = (size_t)value;
     return true;
 }
@@ -132,7 +132,7 @@ static bool read_shape(const struct reader *reader, struct shape *shape)
         return false;
     if (value_length != shape->head)
         return qb_fail(reader->reason, "%s.attention.value_length differs from the keys' length",
-                       network_architecture(reader->network));
+                       reader->network->architecture);
     shape->epsilon =
         (float)setting_number(&reader->network->file, "attention.layer_norm_rms_epsilon", 1e-5);
     return shape->heads % shape->kv_heads == 0 ||
@@ -170,7 +170,7 @@ static bool read_rope(struct reader *reader, struct shape *shape)
         !take_vector(reader, "rope_freqs.weight", (rotated + 1) / 2, OPTIONAL, &divisors))
         return false;
     shape->rope_pairs = rotated / 2;
-    shape->rope_halves = strcmp(network_architecture(network), "llama") != 0;
+    shape->rope_halves = strcmp(network->architecture, "llama") != 0;
     shape->rope_gain = setting_number(&network->file, "rope.scaling.attn_factor", 1) *
                        (yarn && factor > 1 ? 1 + 0.1 * log(factor) : 1);
     for (size_t i = 0; i < shape->rope_pairs; i++) {
@@ -250,7 +250,7 @@ static const char *foreign_key(const struct qb_gguf *file)
 
 bool network_read_transformer(struct network *network, struct qb_error *reason)
 {
-    const char *name = network_architecture(network);
+    const char *name = network->architecture;
     if (strcmp(name, "llama") != 0 && strcmp(name, "qwen2") != 0 && strcmp(name, "qwen3") != 0)
         return qb_fail(reason, "its architecture is '%s', not llama, qwen2 or qwen3", name);
     if (setting_number(&network->file, "expert_count", 0) > 1)
@@ -258,9 +258,6 @@ bool network_read_transformer(struct network *network, struct qb_error *reason)
     const char *key = foreign_key(&network->file);
     if (key)
         return qb_fail(reason, "its key %.200s changes the arithmetic", key);
-    struct reader reader = {network, reason,
-                            .used = allocate(network->file.tensor_count, sizeof(bool))};
-    const bool read = read_all(&reader);
-    free(reader.used);
-    return read;
+    g_autofree bool *used = allocate(network->file.tensor_count, sizeof *used);
+    return read_all(&(struct reader){network, reason, .used = used});
 }

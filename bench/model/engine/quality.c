@@ -30,16 +30,12 @@ static double spread_of_stretches(const double *losses, size_t count)
 }
 
 struct likeness {
-    double cosine, lowest_cosine, magnitude, error;
+    double cosine, lowest_cosine, error, size, reference_size;
 };
 
-struct row_likeness {
-    double cosine, error, size, reference_size;
-};
-
-static struct row_likeness compare_row(const float *row, const float *reference, size_t width)
+static struct likeness compare_row(const float *row, const float *reference, size_t width)
 {
-    struct row_likeness found = {.cosine = 1};
+    struct likeness found = {.cosine = 1};
     double dot = 0, squares = 0, reference_squares = 0, differences = 0;
     for (size_t i = 0; i < width; i++) {
         const double got = row[i], wanted = reference[i];
@@ -62,19 +58,17 @@ static struct likeness compare_rows(const struct trace *trace, const struct trac
                                     size_t first, size_t end)
 {
     struct likeness mean = {.lowest_cosine = 1};
-    double sizes = 0, reference_sizes = 0;
     for (size_t row = first; row < end; row++) {
-        const struct row_likeness one =
+        const struct likeness one =
             compare_row(trace_row(trace, row), trace_row(reference, row), trace->width);
         mean.cosine += one.cosine;
         mean.lowest_cosine = fmin(mean.lowest_cosine, one.cosine);
         mean.error += one.error;
-        sizes += one.size;
-        reference_sizes += one.reference_size;
+        mean.size += one.size;
+        mean.reference_size += one.reference_size;
     }
     mean.cosine /= (double)(end - first);
     mean.error /= (double)(end - first);
-    mean.magnitude = sizes / reference_sizes;
     return mean;
 }
 
@@ -157,11 +151,8 @@ static struct ranking_agreement rate_ranking(const struct trace *trace,
 {
     if (!set->query_count || (!trace->scores && !trace->embeddings))
         return quality_unknown.ranking;
-    float *ours = scores_of(trace, set), *theirs = scores_of(reference, set);
-    const struct ranking_agreement agreement = ranking_agreement_of(set, ours, theirs);
-    free(ours);
-    free(theirs);
-    return agreement;
+    g_autofree float *ours = scores_of(trace, set), *theirs = scores_of(reference, set);
+    return ranking_agreement_of(set, ours, theirs);
 }
 
 /* It is taken of what the cosine lacks, as a ratio, which keeps it below 1. */
@@ -188,7 +179,7 @@ struct quality quality_of(const struct trace *trace, const struct trace *referen
     struct quality quality = quality_unknown;
     quality.cosine = final.cosine;
     quality.lowest_cosine = final.lowest_cosine;
-    quality.magnitude = final.magnitude;
+    quality.magnitude = final.size / final.reference_size;
     quality.ranking = rate_ranking(trace, reference, ranking);
     bound_cosine(&quality, trace, reference, first, starts[layers + 1]);
     double inherited = 0;

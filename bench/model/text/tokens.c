@@ -17,7 +17,7 @@ uint32_t *tokens_add(struct tokens *tokens, const uint32_t *ids, size_t count)
     tokens->starts = reallocate(tokens->starts, tokens->sequences + 2, sizeof start);
     tokens->starts[tokens->sequences] = start;
     tokens->starts[++tokens->sequences] = tokens->count += count;
-    return ids ? memcpy(tokens->ids + start, ids, count * sizeof *ids) : tokens->ids + start;
+    return memcpy(tokens->ids + start, ids, count * sizeof *ids);
 }
 
 void tokens_free(struct tokens *tokens)
@@ -38,7 +38,7 @@ size_t tokens_longest(const struct tokens *tokens)
 struct tokens tokens_read(const char *path, size_t vocabulary)
 {
     static const char separators[] = " \t\r\n,;[]";
-    uint32_t *ids = allocate(TOKENS_MAX, sizeof *ids);
+    g_autofree uint32_t *ids = allocate(TOKENS_MAX, sizeof *ids);
     struct qb_error error;
     size_t size, count = 0;
     char *text = text_read_file(path, TOKENS_MAX_FILE_BYTES, &size, &error), *rest, *end;
@@ -63,7 +63,6 @@ struct tokens tokens_read(const char *path, size_t vocabulary)
         die("--token-file %s: it holds no token id", path);
     struct tokens tokens = {0};
     tokens_add(&tokens, ids, count);
-    free(ids);
     return tokens;
 }
 

@@ -14,7 +14,7 @@ struct tokens {
     size_t sequences;
 };
 
-/* Adds a sequence, and returns its ids for the caller to fill in if `ids` is NULL. */
+/* Adds a sequence, and returns its copy of the ids. */
 uint32_t *tokens_add(struct tokens *tokens, const uint32_t *ids, size_t count);
 void tokens_free(struct tokens *tokens);
 
