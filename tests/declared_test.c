@@ -70,11 +70,11 @@ static void an_honest_kernel_passes_the_corners(void **state)
         setup_open(&setup, &candidate);
         for (size_t corner = 0; corner < corner_count; corner++) {
             struct gate_verdict verdict = {0};
-            if (!corner_applies(corner, type) || corner_is_slow(corner) || corner_needs(corner))
+            if (!corner_applies(corner, type) || corners[corner].is_slow || corners[corner].needs)
                 continue;
             gate_conclude(&verdict, corner_run(corner, &candidate, type, 1, &verdict));
             if (!strstr(verdict.reason.message, "int8 weights have no NaN"))
-                assert_honest(&verdict, setup.arithmetic, corner_name(corner));
+                assert_honest(&verdict, setup.arithmetic, corners[corner].name);
         }
         candidate_close(&candidate);
     }

@@ -73,11 +73,12 @@ static void run_corners(const struct qb_tier *tier, const struct qb_type *type,
         const bool represents = (tier == best_tier() || layout != QB_LAYOUT_ORDERED) &&
                                 (type->id == QB_Q4_0 || type->id == QB_F16) &&
                                 activations == qb_default_activations(type);
-        if (!corner_applies(corner, type) || corner_needs(corner) ||
-            (corner_is_slow(corner) && !represents))
+        if (!corner_applies(corner, type) || corners[corner].needs ||
+            (corners[corner].is_slow && !represents))
             continue;
         corner_run(corner, &candidate, type, 1, &verdict);
-        assert_passed(&verdict, &candidate, format_text("%s, %s", type->name, corner_name(corner)));
+        assert_passed(&verdict, &candidate,
+                      format_text("%s, %s", type->name, corners[corner].name));
     }
     candidate_close(&candidate);
 }

@@ -159,11 +159,11 @@ static void check_corners(struct check *check, struct tally *tally)
     const unsigned offers =
         check->worker.plugin->identity.offers & ~(check->request.layout ? OFFERS_RESTORE : 0U);
     for (size_t i = 0; i < corner_count && tally->failed < FAILURES_SHOWN; i++)
-        if (corner_applies(i, tally->type) && !(corner_needs(i) & ~offers) &&
-            !(check->quick && corner_is_slow(i)))
+        if (corner_applies(i, tally->type) && !(corners[i].needs & ~offers) &&
+            !(check->quick && corners[i].is_slow))
             ask(check, tally,
                 (struct worker_request){WORKER_CORNER, .corner = i, .seed = check->first_seed},
-                corner_name(i), corner_is_advisory(i));
+                corners[i].name, corners[i].is_advisory);
 }
 
 static void conclude(struct check *check, const struct tally *tally)

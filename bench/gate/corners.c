@@ -227,51 +227,25 @@ static bool has_scales(const struct qb_type *type)
     return type->halves > 0;
 }
 
-static const struct corner {
-    const char *name;
-    bool (*run)(struct trial *trial, size_t m);
-    bool (*applies)(const struct qb_type *type); /* NULL for every type */
-    enum { PLAIN, ADVISORY, SLOW } kind;
-    unsigned needs; /* of what candidate_offers() gives */
-} corners[] = {
-    {"extreme codes", extreme_codes, qb_type_is_packed, PLAIN, 0},
-    {"large activations", large_activations, qb_type_is_packed, ADVISORY, 0},
-    {"a long sum", long_sum, is_float, PLAIN, 0},
-    {"subnormal scales", subnormal_scales, has_scales, PLAIN, 0},
-    {"every 16-bit pattern", every_pattern, is_half, PLAIN, 0},
-    {"vanishing activations", vanishing_activations, NULL, PLAIN, 0},
-    {"NaN in other rows", nan_stays_in_its_row, is_float, PLAIN, 0},
-    {"small edges", small_edges, NULL, PLAIN, 0},
-    {"151,669 rows", odd_vocabulary, NULL, SLOW, 0},
-    {"1 to 128 threads", same_bits_on_any_threads, NULL, SLOW, 0},
-    {"misaligned weights", misaligned_weights, NULL, PLAIN, 0},
-    {"multiply_all", entry_multiply_all, NULL, PLAIN, OFFERS_MULTIPLY_ALL},
-    {"multiply_in_team", entry_multiply_in_team, NULL, PLAIN, OFFERS_MULTIPLY_IN_TEAM},
-    {"restore", entry_restore, NULL, PLAIN, OFFERS_RESTORE},
-    {"is_reentrant", entry_is_reentrant, NULL, PLAIN, OFFERS_REENTRANCE},
+const struct corner corners[] = {
+    {"extreme codes", extreme_codes, .applies = qb_type_is_packed},
+    {"large activations", large_activations, qb_type_is_packed, .is_advisory = true},
+    {"a long sum", long_sum, .applies = is_float},
+    {"subnormal scales", subnormal_scales, .applies = has_scales},
+    {"every 16-bit pattern", every_pattern, .applies = is_half},
+    {"vanishing activations", .run = vanishing_activations},
+    {"NaN in other rows", nan_stays_in_its_row, .applies = is_float},
+    {"small edges", .run = small_edges},
+    {"151,669 rows", odd_vocabulary, .is_slow = true},
+    {"1 to 128 threads", same_bits_on_any_threads, .is_slow = true},
+    {"misaligned weights", .run = misaligned_weights},
+    {"multiply_all", entry_multiply_all, .needs = OFFERS_MULTIPLY_ALL},
+    {"multiply_in_team", entry_multiply_in_team, .needs = OFFERS_MULTIPLY_IN_TEAM},
+    {"restore", entry_restore, .needs = OFFERS_RESTORE},
+    {"is_reentrant", entry_is_reentrant, .needs = OFFERS_REENTRANCE},
 };
 
 const size_t corner_count = QB_COUNT(corners);
-
-const char *corner_name(size_t corner)
-{
-    return corners[corner].name;
-}
-
-bool corner_is_advisory(size_t corner)
-{
-    return corners[corner].kind == ADVISORY;
-}
-
-bool corner_is_slow(size_t corner)
-{
-    return corners[corner].kind == SLOW;
-}
-
-unsigned corner_needs(size_t corner)
-{
-    return corners[corner].needs;
-}
 
 bool corner_applies(size_t corner, const struct qb_type *type)
 {

@@ -4,18 +4,19 @@
 
 #include "bench/gate/candidate.h"
 
+struct trial;
+
+struct corner {
+    const char *name;
+    bool (*run)(struct trial *trial, size_t m);
+    bool (*applies)(const struct qb_type *type); /* NULL for every type */
+    bool is_advisory; /* a failure is then a warning, since ggml itself fails it */
+    bool is_slow;     /* it takes a tall matrix or a crowd of threads */
+    unsigned needs;   /* the optional entries, as candidate_offers() gives them */
+};
+
+extern const struct corner corners[];
 extern const size_t corner_count;
-
-const char *corner_name(size_t corner);
-
-/* A failure is then a warning, since ggml itself fails it. */
-bool corner_is_advisory(size_t corner);
-
-/* It takes a tall matrix or a crowd of threads. */
-bool corner_is_slow(size_t corner);
-
-/* The optional entries that the backend must offer for it, as candidate_offers() gives them. */
-unsigned corner_needs(size_t corner);
 
 bool corner_applies(size_t corner, const struct qb_type *type);
 
