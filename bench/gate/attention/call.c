@@ -61,12 +61,6 @@ bool attention_call_seal(const struct attention_call *call, struct gate_verdict 
     return true;
 }
 
-static enum qb_status attend(const struct attention_call *call)
-{
-    return call->candidate->backend.attend(call->candidate->context, &call->attention,
-                                           call->scratch.data, (int)call->threads);
-}
-
 static enum qb_status attend_as_member(const void *user, const struct qb_team *team)
 {
     const struct attention_call *call = user;
@@ -75,14 +69,18 @@ static enum qb_status attend_as_member(const void *user, const struct qb_team *t
     return QB_OK;
 }
 
-static enum qb_status attend_in_team(const struct attention_call *call)
+static enum qb_status attend(const struct attention_call *call)
 {
-    return candidate_in_team(call->candidate, (int)call->threads, attend_as_member, call);
+    struct candidate *candidate = call->candidate;
+    const int threads = (int)call->threads;
+    if (call->in_team)
+        return candidate_in_team(candidate, threads, attend_as_member, call);
+    return candidate->backend.attend(candidate->context, &call->attention, call->scratch.data,
+                                     threads);
 }
 
-static bool make(const struct attention_call *call,
-                 enum qb_status (*entry)(const struct attention_call *call),
-                 struct candidate_clock *clock, struct gate_verdict *verdict)
+bool attention_call_make(const struct attention_call *call, struct candidate_clock *clock,
+                         struct gate_verdict *verdict)
 {
     const struct watched buffers[] = {WATCHED(&call->q, "q"),
                                       WATCHED(&call->k, "k"),
@@ -96,24 +94,13 @@ static bool make(const struct attention_call *call,
                                       {0}};
     candidate_enter(call->candidate, call->threads, buffers);
     const double cpu_start = qb_cpu_seconds(), start = qb_wall_seconds();
-    const enum qb_status status = entry(call);
+    const enum qb_status status = attend(call);
     clock->wall += qb_wall_seconds() - start;
     clock->cpu += qb_cpu_seconds() - cpu_start;
     return candidate_leave(call->candidate, "attend", status, verdict) &&
            (guarded_is_intact(&call->y) || gate_reject(verdict, "it wrote outside y")) &&
            (guarded_is_intact(&call->scratch) ||
             gate_reject(verdict, "it wrote outside its scratch"));
-}
-
-bool attention_call_make(const struct attention_call *call, struct candidate_clock *clock,
-                         struct gate_verdict *verdict)
-{
-    return make(call, attend, clock, verdict);
-}
-
-bool attention_call_make_in_team(const struct attention_call *call, struct gate_verdict *verdict)
-{
-    return make(call, attend_in_team, &(struct candidate_clock){0}, verdict);
 }
 
 void attention_call_close(struct attention_call *call)

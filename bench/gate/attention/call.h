@@ -28,6 +28,7 @@ struct attention_call {
     struct guarded held; /* a cache that is not the call's to close */
     struct guarded y, scratch;
     struct attention_plan plan;
+    bool in_team; /* attend_in_team is called, from a team of our own */
 };
 
 /* Plans for the call's threads, and gives it a y and a scratch that are full of NaN. */
@@ -38,8 +39,6 @@ bool attention_call_seal(const struct attention_call *call, struct gate_verdict 
 /* Calls attend, adding its time to `clock`. */
 bool attention_call_make(const struct attention_call *call, struct candidate_clock *clock,
                          struct gate_verdict *verdict);
-/* Calls attend_in_team from a team of our own. */
-bool attention_call_make_in_team(const struct attention_call *call, struct gate_verdict *verdict);
 
 void attention_call_close(struct attention_call *call);
 

@@ -55,8 +55,10 @@ static bool judge(const struct attention_call *call, struct gate_verdict *verdic
 static bool repeat(struct attention_call *call, const void *right, struct gate_verdict *verdict)
 {
     if (call->candidate->backend.attend_in_team) {
-        if (!attention_call_prepare(call, verdict) || !attention_call_make_in_team(call, verdict))
+        call->in_team = true;
+        if (!attend(call, verdict))
             return false;
+        call->in_team = false;
         if (memcmp(call->y.data, right, call->y.bytes) != 0)
             return gate_reject(verdict, "attend_in_team does not give the bits of attend");
     }
