@@ -8,7 +8,7 @@
 #include "kernels/half.h"
 #include "kernels/memory.h"
 
-enum { FEWEST_IN_GROUP = 8, FEWEST_LEVELS = 8, ALL_LEVELS = 256 };
+enum { FEWEST_IN_GROUP = 8, FEWEST_LEVELS = 8, ALL_LEVELS = 256, FEWEST_BITS = 8, MOST_BITS = 24 };
 
 static float unchanged(float value)
 {
@@ -173,6 +173,34 @@ bool arithmetic_is_detailed(const struct arithmetic *arithmetic)
         arithmetic, &(struct arithmetic){.x.to = arithmetic->x.to, .w.to = arithmetic->w.to});
 }
 
+bool attention_rounding_from_plan(const struct qb_attention_plan *plan,
+                                  struct attention_rounding *declared, struct qb_error *error)
+{
+    *declared = (struct attention_rounding){.q = plan->q, .p = plan->p};
+    if ((unsigned)plan->q >= GATE_ROUNDINGS)
+        return qb_fail(error, "q is no qb_rounding");
+    if ((unsigned)plan->p >= GATE_ROUNDINGS || !number_formats[plan->p].nearest)
+        return qb_fail(error, "p can be f16 or bf16, and nothing else");
+    if (plan->q != QB_ROUND_INT8)
+        return (!plan->q_bits && !plan->q_group) ||
+               qb_fail(error, "q_bits and q_group are for a q of int8, not %s",
+                       rounding_name(plan->q));
+    declared->q_bits = plan->q_bits ? plan->q_bits : FEWEST_BITS;
+    declared->q_group = plan->q_group ? plan->q_group : GATE_BLOCK;
+    if (declared->q_bits < FEWEST_BITS || declared->q_bits > MOST_BITS)
+        return qb_fail(error, "q_bits is %" PRIu32 ", not from %d to %d", plan->q_bits, FEWEST_BITS,
+                       MOST_BITS);
+    return declared->q_group >= FEWEST_IN_GROUP || declared->q_group == QB_GROUP_ROW ||
+           qb_fail(error, "q_group is %" PRId32 ", not a row, or %d values or more", plan->q_group,
+                   FEWEST_IN_GROUP);
+}
+
+bool attention_rounding_equals(const struct attention_rounding *a,
+                               const struct attention_rounding *b)
+{
+    return a->q == b->q && a->p == b->p && a->q_bits == b->q_bits && a->q_group == b->q_group;
+}
+
 struct speller {
     enum spelling spelling;
     struct qb_error line;
@@ -211,6 +239,14 @@ static void spell_count(struct speller *speller, const char *key, int32_t count)
         spell(speller, key, digits, false, digits);
 }
 
+static struct arithmetic_text text_of(const struct speller *speller)
+{
+    struct arithmetic_text spelled;
+    snprintf(spelled.text, sizeof spelled.text,
+             speller->spelling == SPELL_PYTHON ? "{%.250s}" : "%.250s", speller->line.message);
+    return spelled;
+}
+
 struct arithmetic_text arithmetic_spell(const struct arithmetic *arithmetic, enum spelling spelling)
 {
     struct speller speller = {spelling, {""}};
@@ -223,8 +259,17 @@ struct arithmetic_text arithmetic_spell(const struct arithmetic *arithmetic, enu
     spell_count(&speller, "w_group", arithmetic->w.group);
     spell_format(&speller, "y", arithmetic->y);
     spell_format(&speller, "sums", arithmetic->sums);
-    struct arithmetic_text spelled;
-    snprintf(spelled.text, sizeof spelled.text, spelling == SPELL_PYTHON ? "{%.250s}" : "%.250s",
-             speller.line.message);
-    return spelled;
+    return text_of(&speller);
+}
+
+struct arithmetic_text attention_rounding_spell(const struct attention_rounding *declared)
+{
+    struct speller speller = {SPELL_PLAIN, {""}};
+    spell_format(&speller, "q", declared->q);
+    if (declared->q_bits > FEWEST_BITS)
+        spell_count(&speller, "q_bits", (int32_t)declared->q_bits);
+    if (declared->q_group != GATE_BLOCK)
+        spell_count(&speller, "q_group", declared->q_group);
+    spell_format(&speller, "p", declared->p);
+    return text_of(&speller);
 }

@@ -4,7 +4,7 @@
 #ifndef QB_BENCH_GATE_ATTENTION_ORACLE_H
 #define QB_BENCH_GATE_ATTENTION_ORACLE_H
 
-#include "bench/gate/attention/declared.h"
+#include "bench/gate/rounding.h"
 
 /* One token, in adjacent heads that share their head of k and their head of v. */
 struct attention_question {
