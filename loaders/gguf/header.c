@@ -36,10 +36,8 @@ static bool read_version(struct qb_cursor *cursor, struct qb_gguf_shard *shard)
     size_t size = qb_min(sizeof start, shard->size);
     if (!qb_read_at(shard, 0, size, start, cursor->error))
         return false;
-    if (memcmp(start, "GGUF", qb_min(size, 4)) != 0) {
-        qb_gguf_explain_magic(start, size, cursor->error);
-        return false;
-    }
+    if (memcmp(start, "GGUF", qb_min(size, 4)) != 0)
+        return qb_fail(cursor->error, "not a GGUF file: %s", qb_gguf_identify(start, size));
     if (!qb_cursor_skip(cursor, 4, 1) || !qb_cursor_bytes(cursor, 4, &shard->version))
         return false;
     shard->big_endian = (shard->version & 0xFFFF) == 0;

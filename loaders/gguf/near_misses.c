@@ -5,7 +5,7 @@
 
 #include "loaders/gguf/parts.h"
 
-static const char *identify(const char *start, size_t size)
+const char *qb_gguf_identify(const char *start, size_t size)
 {
     static const char llamafile[] =
         "it is a llamafile, a program with the model inside; `unzip` takes the .gguf file out";
@@ -41,12 +41,7 @@ static const char *identify(const char *start, size_t size)
     return "it does not start with the magic bytes 'GGUF'";
 }
 
-void qb_gguf_explain_magic(const char *start, size_t size, struct qb_error *error)
-{
-    qb_error_set(error, "not a GGUF file: %s", identify(start, size));
-}
-
-void qb_gguf_explain_type(uint32_t id, struct qb_error *error)
+bool qb_gguf_refuse_type(uint32_t id, struct qb_error *error)
 {
     static const struct {
         uint32_t id;
@@ -60,29 +55,24 @@ void qb_gguf_explain_type(uint32_t id, struct qb_error *error)
         {37, "IQ4_NL_4_8", "IQ4_NL"},
         {38, "IQ4_NL_8_8", "IQ4_NL"},
     };
-    if (id == 4) {
-        qb_error_set(error, "type 4 is Q4_2, which was removed from GGUF, or MXFP4 as Ollama first "
-                            "numbered it; use the model's Q4_0 file, or an MXFP4 file made for "
-                            "llama.cpp");
-        return;
-    }
+    if (id == 4)
+        return qb_fail(error,
+                       "type 4 is Q4_2, which was removed from GGUF, or MXFP4 as Ollama first "
+                       "numbered it; use the model's Q4_0 file, or an MXFP4 file made for "
+                       "llama.cpp");
     for (size_t i = 0; i < QB_COUNT(removed); i++)
-        if (removed[i].id == id) {
-            qb_error_set(error,
-                         "type %" PRIu32 ", %s, was removed from GGUF; use the model's %s file", id,
-                         removed[i].name, removed[i].successor);
-            return;
-        }
+        if (removed[i].id == id)
+            return qb_fail(error,
+                           "type %" PRIu32 ", %s, was removed from GGUF; use the model's %s file",
+                           id, removed[i].name, removed[i].successor);
 
     static const uint32_t forked[][2] = {{97, 99}, {133, 158}, {202, 233}, {335, 353}, {397, 399}};
     for (size_t i = 0; i < QB_COUNT(forked); i++)
-        if (forked[i][0] <= id && id <= forked[i][1]) {
-            qb_error_set(
-                error,
-                "type %" PRIu32
-                " belongs to %sthe ik_llama.cpp fork; use a file made for mainline llama.cpp",
-                id, id == 142 ? "PrismML's fork or " : "");
-            return;
-        }
-    qb_error_set(error, "type %" PRIu32 " is unknown; the file may be newer than this program", id);
+        if (forked[i][0] <= id && id <= forked[i][1])
+            return qb_fail(error,
+                           "type %" PRIu32 " belongs to %sthe ik_llama.cpp fork; use a file made "
+                           "for mainline llama.cpp",
+                           id, id == 142 ? "PrismML's fork or " : "");
+    return qb_fail(error, "type %" PRIu32 " is unknown; the file may be newer than this program",
+                   id);
 }

@@ -28,7 +28,7 @@ bool qb_gguf_place_tensors(struct qb_gguf *file, struct qb_error *error);
 bool qb_gguf_can_swap(const struct qb_type *type);
 
 /* near_misses.c: say what a file is, given its first bytes, and what an unknown type id is. */
-void qb_gguf_explain_magic(const char *start, size_t size, struct qb_error *error);
-void qb_gguf_explain_type(uint32_t id, struct qb_error *error);
+const char *qb_gguf_identify(const char *start, size_t size);
+bool qb_gguf_refuse_type(uint32_t id, struct qb_error *error);
 
 #endif

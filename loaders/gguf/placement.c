@@ -125,27 +125,22 @@ static bool check_slots(struct qb_gguf_shard *shard, const struct slot *slots, s
     return true;
 }
 
-static bool check_types(const struct qb_gguf *file, struct qb_error *error)
+static bool check_type(const struct qb_gguf *file, const struct qb_gguf_tensor *tensor,
+                       struct qb_error *error)
 {
-    for (size_t i = 0; i < file->tensor_count; i++) {
-        const struct qb_gguf_tensor *tensor = &file->tensors[i];
-        const struct qb_type *type = tensor->tensor.type;
-        if (!qb_gguf_is_known(tensor))
-            qb_gguf_explain_type(tensor->stored_type, error);
-        else if (file->shards->big_endian && !qb_gguf_can_swap(type))
-            qb_error_set(error, "%s has no defined big-endian layout; use a little-endian file",
-                         type->name);
-        else
-            continue;
-        return qb_fail(error, "tensor " QB_NAME ": %s", tensor->name, error->message);
-    }
-    return true;
+    const struct qb_type *type = tensor->tensor.type;
+    if (!qb_gguf_is_known(tensor))
+        return qb_gguf_refuse_type(tensor->stored_type, error);
+    return !file->shards->big_endian || qb_gguf_can_swap(type) ||
+           qb_fail(error, "%s has no defined big-endian layout; use a little-endian file",
+                   type->name);
 }
 
 bool qb_gguf_place_tensors(struct qb_gguf *file, struct qb_error *error)
 {
-    if (!check_types(file, error))
-        return false;
+    for (size_t i = 0; i < file->tensor_count; i++)
+        if (!check_type(file, &file->tensors[i], error))
+            return qb_fail(error, "tensor " QB_NAME ": %s", file->tensors[i].name, error->message);
     struct slot *slots = calloc(file->tensor_count + 1, sizeof *slots);
     if (!slots)
         return qb_fail(error, "out of memory");
