@@ -69,13 +69,10 @@ struct qb_tensor qb_load_plan(const struct qb_tensor *stored, const struct qb_lo
         policy->repacks ? qb_layout_for(type, options->target, options->features) : QB_LAYOUT_ROWS;
     if (policy->to_nbits && qb_type_is_packed(type))
         layout = QB_LAYOUT_NBITS;
-    uint64_t extents[QB_MAX_RANK];
-    for (size_t i = 0; i < QB_MAX_RANK; i++)
-        extents[i] = stored->extents[i];
 
     struct qb_tensor planned;
     struct qb_error error;
-    if (!qb_tensor_init(&planned, type, layout, stored->rank, extents, &error))
+    if (!qb_tensor_init(&planned, type, layout, stored->rank, stored->extents, &error))
         abort(); /* the constructor has already checked this shape, as stored and as f32 */
     return planned;
 }
