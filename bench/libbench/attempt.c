@@ -23,7 +23,7 @@ static struct attempt *attempt_of(struct lb_state *state)
 static double cpu_now(const struct lb_state *state)
 {
     bool process = state->self->spec.process_cpu_time;
-    return lb_now(process ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_THREAD_CPUTIME_ID);
+    return lb_read_clock(process ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* Reading a CPU clock is a system call, so it stays outside the real time. */
@@ -34,7 +34,7 @@ void lb_resume(struct lb_state *state)
         return;
     attempt->ticking = true;
     attempt->cpu_start = cpu_now(state);
-    attempt->real_start = lb_now(CLOCK_MONOTONIC);
+    attempt->real_start = lb_now();
 }
 
 void lb_pause(struct lb_state *state)
@@ -42,7 +42,7 @@ void lb_pause(struct lb_state *state)
     struct attempt *attempt = attempt_of(state);
     if (!attempt->ticking)
         return;
-    attempt->real += lb_now(CLOCK_MONOTONIC) - attempt->real_start;
+    attempt->real += lb_now() - attempt->real_start;
     attempt->cpu += cpu_now(state) - attempt->cpu_start;
     attempt->ticking = false;
 }

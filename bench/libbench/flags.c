@@ -9,11 +9,25 @@
 
 enum { MAX_REPETITIONS = 1000000, MAX_SECONDS = 1000000 };
 
-/* A setter returns NULL, or what the value should have been. */
+enum kind {
+    BOOLEAN,
+    AGGREGATES,
+    COLOR,
+    TEXT,
+    SECONDS,
+    MIN_TIME,
+    COUNT,
+    FORMAT,
+    UNIT,
+    PAIRS,
+    PERF,
+    IGNORED
+};
+
 struct flag {
     const char *name;
     const char *argument; /* NULL for a boolean, which may stand alone */
-    const char *(*set)(struct lb_suite *suite, void *field, const char *text);
+    enum kind kind;
     size_t field; /* offset in lb_options */
     const char *help;
 };
@@ -35,36 +49,22 @@ static int truth_of(const char *text)
     return index < 0 ? -1 : index % 2;
 }
 
-static const char *set_bool(struct lb_suite *suite, void *field, const char *text)
+static bool parse_bool(const char *text, bool *value)
 {
-    (void)suite;
     bool lone_symbol = text[0] && !text[1] && !isalnum((unsigned char)text[0]);
     int truth = !text[0] ? 1 : lone_symbol ? 0 : truth_of(text);
-    *(bool *)field = truth == 1;
-    return truth < 0 ? "true or false" : NULL;
+    *value = truth == 1;
+    return truth >= 0;
 }
 
-static const char *set_aggregates_only(struct lb_suite *suite, void *field, const char *text)
-{
-    suite->options.run.display_median_only = false;
-    return set_bool(suite, field, text);
-}
-
-static const char *set_color(struct lb_suite *suite, void *field, const char *text)
+static bool parse_color(const char *text, bool *value)
 {
     if (strcasecmp(text, "auto") != 0)
-        return set_bool(suite, field, text) ? "auto, true or false" : NULL;
+        return parse_bool(text, value);
     const char *terminal = getenv("TERM");
-    *(bool *)field =
+    *value =
         isatty(STDOUT_FILENO) && terminal && strcmp(terminal, "dumb") != 0 && !getenv("NO_COLOR");
-    return NULL;
-}
-
-static const char *set_text(struct lb_suite *suite, void *field, const char *text)
-{
-    (void)suite;
-    lb_replace(field, text[0] ? text : NULL);
-    return NULL;
+    return true;
 }
 
 static bool parse_count(const char *text, const char *suffix, uint64_t max, uint64_t *count)
@@ -75,61 +75,16 @@ static bool parse_count(const char *text, const char *suffix, uint64_t max, uint
            *count <= max;
 }
 
-static const char *set_seconds(struct lb_suite *suite, void *field, const char *text)
+static bool parse_seconds(const char *text, double *seconds)
 {
-    (void)suite;
     char *end;
-    double seconds = strtod(text, &end);
-    *(double *)field = seconds;
-    bool valid =
-        end != text && (!*end || strcmp(end, "s") == 0) && seconds >= 0 && seconds <= MAX_SECONDS;
-    return valid ? NULL : "seconds, such as 0.5s";
+    *seconds = strtod(text, &end);
+    return end != text && (!*end || strcmp(end, "s") == 0) && *seconds >= 0 &&
+           *seconds <= MAX_SECONDS;
 }
 
-static const char *set_min_time(struct lb_suite *suite, void *field, const char *text)
+static bool add_context(struct lb_suite *suite, const char *text)
 {
-    if (parse_count(text, "x", LB_MAX_ITERATIONS, &suite->options.run.iterations))
-        return NULL;
-    suite->options.run.iterations = 0;
-    return set_seconds(suite, field, text) ? "seconds, such as 0.5s, or iterations, such as 100x"
-                                           : NULL;
-}
-
-static const char *set_repetitions(struct lb_suite *suite, void *field, const char *text)
-{
-    suite->options.repetitions_given = true;
-    uint64_t count;
-    if (!parse_count(text, "", MAX_REPETITIONS, &count))
-        return "a whole number from 1 to 1000000";
-    *(unsigned *)field = (unsigned)count;
-    return NULL;
-}
-
-static const char *set_format(struct lb_suite *suite, void *field, const char *text)
-{
-    (void)suite;
-    static const char *const names[] = {
-        [LB_CONSOLE] = "console", [LB_JSON] = "json", [LB_CSV] = "csv"};
-    int index = find_word(text, names, LB_COUNT(names));
-    if (index < 0)
-        return "console, json or csv";
-    *(enum lb_format *)field = (enum lb_format)index;
-    return NULL;
-}
-
-static const char *set_unit(struct lb_suite *suite, void *field, const char *text)
-{
-    (void)suite;
-    int index = find_word(text, lb_unit_names, LB_COUNT(lb_unit_names));
-    if (index < 0)
-        return "ns, us, ms or s";
-    *(enum lb_unit *)field = (enum lb_unit)index;
-    return NULL;
-}
-
-static const char *add_context(struct lb_suite *suite, void *field, const char *text)
-{
-    (void)field;
     char *copy = lb_must(strdup(text)), *rest = copy;
     bool valid = true;
     for (char *pair; valid && (pair = strtok_r(rest, ",", &rest));) {
@@ -141,55 +96,93 @@ static const char *add_context(struct lb_suite *suite, void *field, const char *
             lb_set_context(suite, pair, equals + 1);
     }
     free(copy);
-    return valid ? NULL : "pairs such as key=value,key=value";
+    return valid;
 }
 
-/* As in a Google Benchmark built without libpfm. */
-static const char *decline_perf_counters(struct lb_suite *suite, void *field, const char *text)
+/* Returns NULL, or what the value should have been. */
+static const char *set(struct lb_suite *suite, const struct flag *flag, const char *text)
 {
-    (void)suite, (void)field;
-    if (text[0])
-        fputs("Performance counters are not supported; running without them.\n", stderr);
-    return NULL;
-}
-
-static const char *ignore(struct lb_suite *suite, void *field, const char *text)
-{
-    (void)suite, (void)field, (void)text;
-    return NULL;
+    static const char *const formats[] = {
+        [LB_CONSOLE] = "console", [LB_JSON] = "json", [LB_CSV] = "csv"};
+    struct lb_options *options = &suite->options;
+    void *field = (char *)options + flag->field;
+    uint64_t count;
+    int word;
+    switch (flag->kind) {
+    case AGGREGATES:
+        options->run.display_median_only = false;
+        /* fall through */
+    case BOOLEAN:
+        return parse_bool(text, field) ? NULL : "true or false";
+    case COLOR:
+        return parse_color(text, field) ? NULL : "auto, true or false";
+    case TEXT:
+        lb_replace(field, text[0] ? text : NULL);
+        return NULL;
+    case SECONDS:
+        return parse_seconds(text, field) ? NULL : "seconds, such as 0.5s";
+    case MIN_TIME:
+        if (parse_count(text, "x", LB_MAX_ITERATIONS, &options->run.iterations))
+            return NULL;
+        options->run.iterations = 0;
+        return parse_seconds(text, field) ? NULL
+                                          : "seconds, such as 0.5s, or iterations, such as 100x";
+    case COUNT:
+        options->repetitions_given = true;
+        if (!parse_count(text, "", MAX_REPETITIONS, &count))
+            return "a whole number from 1 to 1000000";
+        *(unsigned *)field = (unsigned)count;
+        return NULL;
+    case FORMAT:
+        if ((word = find_word(text, formats, LB_COUNT(formats))) < 0)
+            return "console, json or csv";
+        *(enum lb_format *)field = (enum lb_format)word;
+        return NULL;
+    case UNIT:
+        if ((word = find_word(text, lb_unit_names, LB_COUNT(lb_unit_names))) < 0)
+            return "ns, us, ms or s";
+        *(enum lb_unit *)field = (enum lb_unit)word;
+        return NULL;
+    case PAIRS:
+        return add_context(suite, text) ? NULL : "pairs such as key=value,key=value";
+    case PERF: /* as in a Google Benchmark built without libpfm */
+        if (text[0])
+            fputs("Performance counters are not supported; running without them.\n", stderr);
+        return NULL;
+    default:
+        return NULL;
+    }
 }
 
 #define FIELD(name) offsetof(struct lb_options, name)
 
 static const struct flag flags[] = {
-    {"benchmark_filter", "REGEX", set_text, FIELD(filter),
+    {"benchmark_filter", "REGEX", TEXT, FIELD(filter),
      "run the names that match; -REGEX: the others"},
-    {"benchmark_list_tests", NULL, set_bool, FIELD(list), "print the names and run nothing"},
-    {"benchmark_min_time", "0.5s|100x", set_min_time, FIELD(run.min_time),
+    {"benchmark_list_tests", NULL, BOOLEAN, FIELD(list), "print the names and run nothing"},
+    {"benchmark_min_time", "0.5s|100x", MIN_TIME, FIELD(run.min_time),
      "time, or iterations, of one repetition"},
-    {"benchmark_min_warmup_time", "SECONDS", set_seconds, FIELD(run.min_warmup_time),
+    {"benchmark_min_warmup_time", "SECONDS", SECONDS, FIELD(run.min_warmup_time),
      "discarded time before a case's first repetition"},
-    {"benchmark_repetitions", "N", set_repetitions, FIELD(run.repetitions),
-     "repetitions of each case"},
-    {"benchmark_dry_run", NULL, set_bool, FIELD(dry_run), "one iteration of each case"},
-    {"benchmark_enable_random_interleaving", NULL, set_bool, FIELD(interleave),
+    {"benchmark_repetitions", "N", COUNT, FIELD(run.repetitions), "repetitions of each case"},
+    {"benchmark_dry_run", NULL, BOOLEAN, FIELD(dry_run), "one iteration of each case"},
+    {"benchmark_enable_random_interleaving", NULL, BOOLEAN, FIELD(interleave),
      "shuffle the order of the cases"},
-    {"benchmark_report_aggregates_only", NULL, set_aggregates_only, FIELD(report_aggregates_only),
+    {"benchmark_report_aggregates_only", NULL, AGGREGATES, FIELD(report_aggregates_only),
      "leave out single repetitions everywhere"},
-    {"benchmark_display_aggregates_only", NULL, set_aggregates_only,
-     FIELD(run.display_aggregates_only), "leave them out of standard output"},
-    {"benchmark_format", "FORMAT", set_format, FIELD(format),
-     "standard output: console, json or csv"},
-    {"benchmark_out", "FILE", set_text, FIELD(out), "also write the results to a file"},
-    {"benchmark_out_format", "FORMAT", set_format, FIELD(out_format),
+    {"benchmark_display_aggregates_only", NULL, AGGREGATES, FIELD(run.display_aggregates_only),
+     "leave them out of standard output"},
+    {"benchmark_format", "FORMAT", FORMAT, FIELD(format), "standard output: console, json or csv"},
+    {"benchmark_out", "FILE", TEXT, FIELD(out), "also write the results to a file"},
+    {"benchmark_out_format", "FORMAT", FORMAT, FIELD(out_format),
      "that file: json, console or csv"},
-    {"benchmark_color", NULL, set_color, FIELD(color), "auto, true or false"},
-    {"benchmark_counters_tabular", NULL, set_bool, FIELD(run.counters_tabular),
+    {"benchmark_color", NULL, COLOR, FIELD(color), "auto, true or false"},
+    {"benchmark_counters_tabular", NULL, BOOLEAN, FIELD(run.counters_tabular),
      "counters as columns"},
-    {"benchmark_time_unit", "UNIT", set_unit, FIELD(run.unit), "ns, us, ms or s"},
-    {"benchmark_context", "K=V,...", add_context, 0, "add strings to the results' context"},
-    {"benchmark_perf_counters", "LIST", decline_perf_counters, 0, "accepted, but not supported"},
-    {"v", "LEVEL", ignore, 0, "accepted, and ignored"},
+    {"benchmark_time_unit", "UNIT", UNIT, FIELD(run.unit), "ns, us, ms or s"},
+    {"benchmark_context", "K=V,...", PAIRS, 0, "add strings to the results' context"},
+    {"benchmark_perf_counters", "LIST", PERF, 0, "accepted, but not supported"},
+    {"v", "LEVEL", IGNORED, 0, "accepted, and ignored"},
 };
 
 void lb_print_help(void)
@@ -206,7 +199,7 @@ void lb_print_help(void)
 static bool apply(struct lb_suite *suite, const struct flag *flag, const char *source,
                   const char *text)
 {
-    const char *expected = flag->set(suite, (char *)&suite->options + flag->field, text);
+    const char *expected = set(suite, flag, text);
     return !expected || lb_fail(suite, "%.*s: expected %s, not '%s'", (int)strcspn(source, "="),
                                 source, expected, text);
 }
@@ -239,7 +232,7 @@ static bool takes_next(const struct flag *flag, const char *next)
 {
     if (flag->argument)
         return strncmp(next, "--", 2) != 0;
-    return truth_of(next) >= 0 || (flag->set == set_color && strcasecmp(next, "auto") == 0);
+    return truth_of(next) >= 0 || (flag->kind == COLOR && strcasecmp(next, "auto") == 0);
 }
 
 static bool read_arguments(struct lb_suite *suite, int *argc, char **argv)
@@ -291,6 +284,6 @@ static bool compile_filter(struct lb_suite *suite)
 
 bool lb_parse_flags(struct lb_suite *suite, int *argc, char **argv)
 {
-    set_color(suite, &suite->options.color, "auto");
+    parse_color("auto", &suite->options.color);
     return read_environment(suite) && read_arguments(suite, argc, argv) && compile_filter(suite);
 }

@@ -100,7 +100,8 @@ void lb_replace(char **text, const char *with /* or NULL */);
 char *lb_vformat(const char *format, va_list args) __attribute__((returns_nonnull));
 void lb_append(char **text, const char *format, ...) LB_PRINTF(2);
 void lb_cases_add(struct lb_cases *cases, struct lb_case *item);
-double lb_now(clockid_t clock);
+double lb_read_clock(clockid_t clock);
+#define lb_now() lb_read_clock(CLOCK_MONOTONIC)
 uint64_t lb_random(uint64_t *state);
 /* A JSON string, with U+FFFD for each byte that is not UTF-8. */
 json_t *lb_json_text(const char *text);

@@ -27,7 +27,7 @@ static FILE *create_temporary(const char *path, char **name)
     const char *slash = strrchr(path, '/');
     *name = NULL;
     lb_append(name, "%.*s.libbench-%ld-%.6f", slash ? (int)(slash + 1 - path) : 0, path,
-              (long)getpid(), lb_now(CLOCK_REALTIME));
+              (long)getpid(), lb_read_clock(CLOCK_REALTIME));
     return fopen(*name, "wxe");
 }
 

@@ -24,18 +24,13 @@ static struct bar {
     double paced_seconds, updated; /* the time of all but one-off activities, up to that moment */
 } bar;
 
-static double now(void)
-{
-    return lb_now(CLOCK_MONOTONIC);
-}
-
 void lb_progress_begin(double seconds)
 {
     if (bar.place != NOWHERE)
         return;
     const char *terminal = getenv("TERM");
     bar = (struct bar){
-        IN_LOG, now(), now() + seconds, INFINITY, .activity = "starting", .is_one_off = true};
+        IN_LOG, lb_now(), lb_now() + seconds, INFINITY, .activity = "starting", .is_one_off = true};
     if (getenv(LB_PARENT_VARIABLE))
         bar.place = OF_PARENT;
     else if (isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0)
@@ -70,8 +65,8 @@ static double seconds_left(void)
 {
     const double paced = bar.paced_seconds * (1 - bar.share) / bar.share;
     const double left = bar.share < telling_share ? bar.expected : paced;
-    const double since = bar.is_one_off ? 0 : now() - bar.updated;
-    return fmin(fmax(left - since, left / 2), fmax(bar.deadline - now(), 0));
+    const double since = bar.is_one_off ? 0 : lb_now() - bar.updated;
+    return fmin(fmax(left - since, left / 2), fmax(bar.deadline - lb_now(), 0));
 }
 
 static void append_time(char **line, const char *before, double seconds, const char *after)
@@ -100,7 +95,7 @@ static void draw(void)
         lb_append(&line, "%s%c%s", cell == 1 ? "[" : "", cell <= bar.share * BAR_CELLS ? '#' : '.',
                   cell == BAR_CELLS ? "] " : "");
     lb_append(&line, "%3.0f%%", floor(100 * bar.share));
-    append_time(&line, " after ", now() - bar.started, "");
+    append_time(&line, " after ", lb_now() - bar.started, "");
     if (isfinite(seconds_left()))
         append_time(&line, ", about ", ceil(seconds_left()), " left");
     lb_append(&line, " | %s", bar.activity);
@@ -116,7 +111,7 @@ static void draw(void)
 
 void lb_progress_tick(void)
 {
-    if (bar.place == NOWHERE || now() < bar.due)
+    if (bar.place == NOWHERE || lb_now() < bar.due)
         return;
     if (bar.place == OF_PARENT)
         fprintf(stderr, "%c%a %d %.*s\n", MARK, bar.share, bar.is_one_off,
@@ -124,15 +119,15 @@ void lb_progress_tick(void)
     else
         draw();
     /* A log's lines thin out as a run goes on, so that an hour makes about sixty. */
-    bar.due = now() + (bar.place == IN_LOG ? fmax(log_seconds, (now() - bar.started) / 10)
-                                           : redraw_seconds);
+    bar.due = lb_now() + (bar.place == IN_LOG ? fmax(log_seconds, (lb_now() - bar.started) / 10)
+                                              : redraw_seconds);
 }
 
 void lb_progress_set(struct lb_progress progress)
 {
     if (!bar.is_one_off)
-        bar.paced_seconds += now() - bar.updated;
-    bar.updated = now();
+        bar.paced_seconds += lb_now() - bar.updated;
+    bar.updated = lb_now();
     bar.share = fmax(bar.share, progress.share);
     if (progress.is_one_off != bar.is_one_off && bar.place != IN_LOG)
         bar.due = 0;

@@ -9,11 +9,6 @@ enum { FEWEST_ROUNDS = 3, MAX_EXTENDED_ROUNDS = 500 };
 /* Other work that goes on for longer is taken to be there to stay. */
 static const double patience_seconds = 3;
 
-static double now(void)
-{
-    return lb_now(CLOCK_MONOTONIC);
-}
-
 void lb_shuffle(size_t *order, size_t count, uint64_t *random)
 {
     for (size_t i = 0; i < count; i++) {
@@ -38,7 +33,7 @@ void lb_shorten_rounds(struct lb_suite *suite, lb_judge *is_out)
 
 void lb_limit_time(struct lb_suite *suite, double seconds)
 {
-    suite->rounds.limit = now() + seconds;
+    suite->rounds.limit = lb_now() + seconds;
 }
 
 static void finish_case(struct lb_suite *suite, struct lb_case *self)
@@ -89,10 +84,10 @@ static void discard_turn(struct lb_case *self)
 
 static void repeat_turn(struct lb_suite *suite, struct lb_case *self)
 {
-    const double start = now();
+    const double start = lb_now();
     discard_turn(self);
     take_turn(suite, self);
-    suite->rounds.repeating_seconds += now() - start;
+    suite->rounds.repeating_seconds += lb_now() - start;
 }
 
 static bool was_disturbed(const struct lb_case *self)
@@ -103,7 +98,7 @@ static bool was_disturbed(const struct lb_case *self)
 /* Measuring again may take half of a run's time. */
 static bool may_repeat(const struct lb_rounds *rounds)
 {
-    const double elapsed = now() - rounds->started;
+    const double elapsed = lb_now() - rounds->started;
     return !rounds->resigned && rounds->repeating_seconds < elapsed / 2 &&
            elapsed < rounds->run_seconds && !lb_interrupted();
 }
@@ -111,11 +106,11 @@ static bool may_repeat(const struct lb_rounds *rounds)
 /* Returns whether the turn was disturbed at first, and now is not. */
 static bool outlast_disturbance(struct lb_suite *suite, struct lb_case *self)
 {
-    const double start = now();
+    const double start = lb_now();
     bool repeated = false;
     for (; was_disturbed(self) && may_repeat(&suite->rounds); repeated = true) {
         repeat_turn(suite, self);
-        suite->rounds.resigned = was_disturbed(self) && now() - start > patience_seconds;
+        suite->rounds.resigned = was_disturbed(self) && lb_now() - start > patience_seconds;
     }
     return repeated && !self->finished && !was_disturbed(self);
 }
@@ -177,20 +172,21 @@ void lb_run_rounds(struct lb_suite *suite, const struct lb_cases *group, size_t 
     struct lb_rounds *rounds = &suite->rounds;
     size_t *order = lb_allocate(group->count, sizeof *order);
     /* A little is kept back, so that the last round ends before the limit. */
-    const double end_of_share = now() + 0.9 * (rounds->limit - now()) / (double)groups_left;
+    const double end_of_share = lb_now() + 0.9 * (rounds->limit - lb_now()) / (double)groups_left;
     double deadline = INFINITY; /* of added rounds */
     for (size_t round = 1, open = group->count; open; round++) {
         lb_shuffle(order, group->count, &random);
         run_round(suite, group, order);
         /* What the planned rounds leave of the run's time is shared among the groups to come. */
         if (round == suite->options.run.repetitions)
-            deadline =
-                now() + fmin(rounds->group_seconds,
-                             (rounds->started + rounds->run_seconds - now()) / (double)groups_left);
+            deadline = lb_now() + fmin(rounds->group_seconds,
+                                       (rounds->started + rounds->run_seconds - lb_now()) /
+                                           (double)groups_left);
         drop_rounds(suite, group);
-        if (now() < deadline && !lb_interrupted())
+        if (lb_now() < deadline && !lb_interrupted())
             add_rounds(suite, group);
-        const bool is_over = lb_interrupted() || (round >= FEWEST_ROUNDS && now() > end_of_share);
+        const bool is_over =
+            lb_interrupted() || (round >= FEWEST_ROUNDS && lb_now() > end_of_share);
         open = 0;
         for (size_t i = 0; i < group->count; i++) {
             struct lb_case *self = group->items[i];

@@ -99,9 +99,9 @@ static void run_groups(struct lb_suite *suite)
 
     size_t *order = lb_allocate(run.group_count, sizeof *order);
     if (!options->quiet)
-        lb_progress_begin(suite->rounds.limit - lb_now(CLOCK_MONOTONIC));
+        lb_progress_begin(suite->rounds.limit - lb_now());
     uint64_t random = suite->seed;
-    suite->rounds.started = lb_now(CLOCK_MONOTONIC);
+    suite->rounds.started = lb_now();
     lb_shuffle(order, run.group_count, &random);
     for (size_t i = 0; i < run.group_count; i++) {
         struct lb_cases *group = &run.groups[options->interleave ? order[i] : i];

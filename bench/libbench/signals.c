@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "internal.h"
-#include "progress.h"
 
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 static struct sigaction previous[LB_COUNT(signals)];
@@ -21,7 +20,7 @@ static bool is_request(int number)
 static void on_signal(int number)
 {
     static const char message[] = "\nStopping after this call; interrupt again to quit at once.\n";
-    long now_ms = (long)(1000 * lb_now(CLOCK_MONOTONIC));
+    long now_ms = (long)(1000 * lb_now());
     if (!caught) {
         caught_at_ms = now_ms;
         caught = number;
@@ -56,7 +55,7 @@ int lb_release_signals(void)
 
 void lb_interrupt_after(double seconds)
 {
-    end_of_time = lb_now(CLOCK_MONOTONIC) + seconds;
+    end_of_time = lb_now() + seconds;
 }
 
 bool lb_was_signalled(void)
@@ -66,5 +65,5 @@ bool lb_was_signalled(void)
 
 bool lb_interrupted(void)
 {
-    return caught || (isfinite(end_of_time) && lb_now(CLOCK_MONOTONIC) >= end_of_time);
+    return caught || (isfinite(end_of_time) && lb_now() >= end_of_time);
 }

@@ -51,7 +51,7 @@ void lb_cases_add(struct lb_cases *cases, struct lb_case *item)
     cases->items[cases->count++] = item;
 }
 
-double lb_now(clockid_t clock)
+double lb_read_clock(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
