@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/backends/accelerator/accelerator.h"
 #include "bench/backends/accelerator/nodes.h"
 #include "bench/backends/accelerator/pages.h"
 #include "bench/backends/accelerator/say.h"
@@ -264,11 +263,6 @@ static struct ggml_backend_buffer *allocate(struct ggml_backend_buffer_type *typ
     return NULL;
 }
 
-static const char *get_name(void)
-{
-    return ACCELERATOR_NAME;
-}
-
 static size_t get_alignment(void)
 {
     return QB_CACHE_LINE;
@@ -281,7 +275,7 @@ static bool is_host(const struct ggml_backend_buffer_type *type)
 
 void buffer_create_types(struct ggml_backend_device *device)
 {
-    struct ggml_table table = {{[TYPE_NAME] = get_name, [TYPE_ALLOCATE] = allocate}};
+    struct ggml_table table = {{[TYPE_NAME] = our_name, [TYPE_ALLOCATE] = allocate}};
     table.slots[layout.type.alignment] = get_alignment;
     table.slots[layout.type.is_host] = is_host;
     table.slots[layout.type.slots] = device;

@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bench/backends/accelerator/accelerator.h"
 #include "bench/backends/accelerator/buffer.h"
 #include "bench/backends/accelerator/choice.h"
 #include "bench/backends/accelerator/matrices.h"
 #include "bench/backends/accelerator/nodes.h"
 #include "bench/backends/accelerator/plugin.h"
+#include "bench/backends/accelerator/say.h"
 #include "bench/backends/accelerator/stream.h"
 #include "kernels/layout.h"
 
@@ -94,16 +94,11 @@ static struct ggml_backend_buffer *wrap(struct ggml_backend_device *device, void
     return buffer_wrap(memory, size);
 }
 
-static const char *get_name(void)
-{
-    return ACCELERATOR_NAME;
-}
-
 static const char *get_description(void)
 {
     static char description[160];
     if (!*description)
-        snprintf(description, sizeof description, ACCELERATOR_NAME " %s", plugin_title());
+        snprintf(description, sizeof description, "%s %s", our_name(), plugin.title);
     return description;
 }
 
@@ -125,7 +120,7 @@ static void get_properties(struct ggml_backend_device *device,
 {
     (void)device;
     ggml_backend_dev_get_props(cpu_device(), properties);
-    properties->name = get_name();
+    properties->name = our_name();
     properties->description = get_description();
     properties->memory_free = properties->memory_total = 0;
     properties->type = get_type();
@@ -134,7 +129,7 @@ static void get_properties(struct ggml_backend_device *device,
 struct ggml_backend_device *device_create(struct ggml_backend_reg *registry)
 {
     registered =
-        (struct ggml_backend_device){{[DEVICE_NAME] = get_name,
+        (struct ggml_backend_device){{[DEVICE_NAME] = our_name,
                                       [DEVICE_DESCRIPTION] = get_description,
                                       [DEVICE_MEMORY] = get_memory,
                                       [DEVICE_TYPE] = get_type,

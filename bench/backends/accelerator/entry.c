@@ -14,11 +14,6 @@
 #include "bench/backends/accelerator/trial.h"
 #include "bench/backends/accelerator/walk.h"
 
-static const char *get_name(void)
-{
-    return ACCELERATOR_NAME;
-}
-
 static size_t get_device_count(void)
 {
     return 1;
@@ -37,7 +32,7 @@ static void *get_proc_address(struct ggml_backend_reg *registry, const char *nam
     return strcmp(name, "ggml_backend_set_abort_callback") == 0 ? (void *)stream_set_abort : NULL;
 }
 
-static struct ggml_backend_reg registry = {.slots = {[REG_NAME] = get_name,
+static struct ggml_backend_reg registry = {.slots = {[REG_NAME] = our_name,
                                                      [REG_DEVICE_COUNT] = get_device_count,
                                                      [REG_DEVICE] = get_device,
                                                      [REG_PROC_ADDRESS] = get_proc_address}};
@@ -57,13 +52,13 @@ static bool start_for(const void *caller, struct qb_error *error)
         return true;
     if (!probe_ggml(error) || !choice_read(error))
         return false;
-    const struct qb_backend *plugin = plugin_load(variable_or("QUANTBENCH_BACKEND", "native"),
+    const struct qb_backend *loaded = plugin_load(variable_or("QUANTBENCH_BACKEND", "native"),
                                                   variable_or("QUANTBENCH_ISA", ""), error);
-    if (!plugin)
+    if (!loaded)
         return false;
     registry.interface = layout.interface;
     registry.context = device_create(&registry);
-    running = trial_product(registry.context, error) ? plugin : NULL;
+    running = trial_product(registry.context, error) ? loaded : NULL;
     return running != NULL;
 }
 

@@ -32,7 +32,7 @@ void notice_give(bool attends)
         snprintf(left, sizeof left, "; ggml keeps a part because %s", choice_reason());
     say("took %zu weight tensor%s (%.0f MiB) %s attention from ggml %s, for the kernels of %s%s%s",
         held.tensors, held.tensors == 1 ? "" : "s", (double)held.bytes / mib,
-        attends ? "and" : "but not", ggml_version(), plugin_title(), paged, left);
+        attends ? "and" : "but not", ggml_version(), plugin.title, paged, left);
 }
 
 __attribute__((destructor)) static void explain_idleness(void)
@@ -42,5 +42,5 @@ __attribute__((destructor)) static void explain_idleness(void)
     if (choice_reason())
         say("not used: ggml keeps everything because %s", choice_reason());
     else
-        say("not used: the program computed nothing that %s has kernels for", plugin_title());
+        say("not used: the program computed nothing that %s has kernels for", plugin.title);
 }

@@ -19,9 +19,9 @@ struct session {
     void *context;
 };
 
+struct plugin plugin;
 static struct qb_backend backend; /* with NULL for what is newer than the plug-in */
-static char title[128];
-static char cap[ISA_BYTES]; /* the option that holds it to an instruction set, or nothing */
+static char cap[ISA_BYTES];       /* the option that holds it to an instruction set, or nothing */
 static struct session *shared;
 static struct session *narrowing; /* prepares BF16, to round activations as ggml does; or NULL */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -101,23 +101,11 @@ const struct qb_backend *plugin_load(const char *name, const char *most_isa, str
     char isa[ISA_BYTES] = "";
     try_weights((struct qb_weights){sizeof(struct qb_weights), QB_Q8_0, .n = 32, .k = 256},
                 qb_type_bytes(qb_type_by_id(QB_Q8_0), 256), isa);
-    snprintf(title, sizeof title, *isa ? "%s (%s)" : "%s", backend.name, isa);
+    plugin = (struct plugin){.multiplies_in_team = backend.multiply_in_team != NULL,
+                             .attends_in_team = backend.attend_in_team != NULL,
+                             .can_restore = backend.restore != NULL};
+    snprintf(plugin.title, sizeof plugin.title, *isa ? "%s (%s)" : "%s", backend.name, isa);
     return &backend;
-}
-
-const char *plugin_title(void)
-{
-    return title;
-}
-
-bool plugin_multiplies_in_team(void)
-{
-    return backend.multiply_in_team != NULL;
-}
-
-bool plugin_attends_in_team(void)
-{
-    return backend.attend_in_team != NULL;
 }
 
 bool plugin_prepare(const struct qb_weights *weights, void **prepared)
@@ -157,16 +145,11 @@ bool plugin_accepts(struct qb_weights weights, size_t row_bytes)
     return try_weights(weights, row_bytes, isa) && is_fast(isa);
 }
 
-bool plugin_can_restore(void)
-{
-    return backend.restore != NULL;
-}
-
 bool plugin_stands_alone(void *prepared)
 {
     struct qb_plan plan;
     plugin_describe(prepared, 1, &plan);
-    return plugin_can_restore() && !plan.needs_source;
+    return plugin.can_restore && !plan.needs_source;
 }
 
 void plugin_restore(void *prepared, size_t first, size_t rows, void *blocks)

@@ -11,11 +11,13 @@
 const struct qb_backend *plugin_load(const char *name, const char *most_isa,
                                      struct qb_error *error);
 
-/* Its name, and its instruction set if it tells one. */
-const char *plugin_title(void);
-/* If so, the crew must be standing by for such a call of a session, and otherwise it must not. */
-bool plugin_multiplies_in_team(void);
-bool plugin_attends_in_team(void);
+/* As plugin_load() found it. */
+extern struct plugin {
+    char title[128]; /* its name, and its instruction set if it tells one */
+    /* If so, the crew must be standing by for such a call of a session; if not, it must not. */
+    bool multiplies_in_team, attends_in_team;
+    bool can_restore;
+} plugin;
 
 /* Whether it takes weights of this type and shape. Its `blocks` are not read. */
 bool plugin_accepts(struct qb_weights weights, size_t row_bytes);
@@ -23,7 +25,6 @@ bool plugin_accepts(struct qb_weights weights, size_t row_bytes);
 /* False if it declines them. */
 bool plugin_prepare(const struct qb_weights *weights, void **prepared);
 void plugin_describe(void *prepared, size_t m, struct qb_plan *plan);
-bool plugin_can_restore(void);
 /* Whether plugin_restore() works, and the blocks that were prepared may go. */
 bool plugin_stands_alone(void *prepared);
 void plugin_restore(void *prepared, size_t first, size_t rows, void *blocks);

@@ -6,6 +6,11 @@
 
 #include "bench/backends/accelerator/accelerator.h"
 
+const char *our_name(void)
+{
+    return ACCELERATOR_NAME;
+}
+
 void say(const char *format, ...)
 {
     char line[2048];

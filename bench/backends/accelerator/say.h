@@ -4,6 +4,9 @@
 
 #include "kernels/error.h"
 
+/* To the user, and in every table of ggml's that has a slot for a name. */
+const char *our_name(void);
+
 void say(const char *format, ...) QB_PRINTF(1, 2);
 
 /* For a small allocation in a call from ggml that has no way to fail. */

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "bench/backends/accelerator/accelerator.h"
 #include "bench/backends/accelerator/attention.h"
 #include "bench/backends/accelerator/buffer.h"
 #include "bench/backends/accelerator/nodes.h"
@@ -64,11 +63,6 @@ static void optimize(struct ggml_backend *backend, struct ggml_cgraph *graph)
     join_siblings(ggml_graph_nodes(graph), (size_t)ggml_graph_n_nodes(graph));
 }
 
-static const char *get_name(void)
-{
-    return ACCELERATOR_NAME;
-}
-
 static void close_stream(struct ggml_backend *backend)
 {
     walker_close(&stream_of(backend)->walker);
@@ -83,7 +77,7 @@ struct ggml_backend *stream_open(const struct ggml_backend_device *device)
     struct stream *stream = aligned_alloc(alignof(struct stream), sizeof *stream);
     if (stream)
         *stream = (struct stream){
-            {guid, {{[BACKEND_NAME] = get_name, [BACKEND_FREE] = close_stream}}}, .twin = *device};
+            {guid, {{[BACKEND_NAME] = our_name, [BACKEND_FREE] = close_stream}}}, .twin = *device};
     if (!stream || !walker_open(&stream->walker, &error)) {
         say("%s", error.message);
         free(stream);

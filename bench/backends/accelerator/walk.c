@@ -97,7 +97,7 @@ static enum outcome multiply(struct walk *walk)
     struct siblings siblings = {0};
     if (!add_sibling(&siblings, node) && !is_loose(w))
         return NOT_OURS;
-    if (has_crew(walk) != plugin_multiplies_in_team())
+    if (has_crew(walk) != plugin.multiplies_in_team)
         return NEEDS_OTHER_CREW;
     struct matrices loose = {0};
     if (siblings.count) {
@@ -106,7 +106,7 @@ static enum outcome multiply(struct walk *walk)
             walk->next++;
     } else {
         if (!(loose = matrices_prepare(w, w->data, NULL)).count)
-            return outcome_of(qb_fail(walk->error, "%s declines %s", plugin_title(), w->name));
+            return outcome_of(qb_fail(walk->error, "%s declines %s", plugin.title, w->name));
         siblings = (struct siblings){1, {node}, {loose.prepared}};
         expose_sources(node, 1);
     }
@@ -126,7 +126,7 @@ static enum outcome attend(struct walk *walk)
     struct walker *walker = walk->walker;
     if (!walk_plans_attention(walker, *walk->next, &last.attention, &last.plan))
         return NOT_OURS;
-    if (has_crew(walk) != plugin_attends_in_team())
+    if (has_crew(walk) != plugin.attends_in_team)
         return NEEDS_OTHER_CREW;
     last.node = *walk->next;
     expose_sources(last.node, 0);

@@ -41,7 +41,7 @@ void weights_unprepare(struct weights *weights)
 void weights_overwrite(struct weights *weights, const void *blocks)
 {
     weights_unprepare(weights);
-    if (plugin_can_restore())
+    if (plugin.can_restore)
         weights_prepare(weights, blocks);
     if (weights->stands_alone)
         return;
