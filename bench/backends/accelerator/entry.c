@@ -11,7 +11,6 @@
 #include "bench/backends/accelerator/probe.h"
 #include "bench/backends/accelerator/say.h"
 #include "bench/backends/accelerator/stream.h"
-#include "bench/backends/accelerator/trial.h"
 #include "bench/backends/accelerator/walk.h"
 
 static size_t get_device_count(void)
@@ -58,7 +57,7 @@ static bool start_for(const void *caller, struct qb_error *error)
         return false;
     registry.interface = layout.interface;
     registry.context = device_create(&registry);
-    running = trial_product(registry.context, error) ? loaded : NULL;
+    running = probe_product(registry.context, error) ? loaded : NULL;
     return running != NULL;
 }
 
