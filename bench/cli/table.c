@@ -217,7 +217,7 @@ const struct flag flag_table[] = {
     {"--threads", "LIST", "tune", FLAG_INTEGER, FLAG_LIST, .min = 1, .max = CLI_MAX_THREADS,
      .alias = "-t", .usually = "1, 2, 4, ..., the usable cores, and their SMT threads",
      .help = "the thread counts to choose from"},
-    {"--precision", "FRACTION", "tune", FLAG_FRACTION, .min = 0.001, .max = 0.5, .preset = "4%",
+    {"--precision", "FRACTION", "tune", FLAG_FRACTION, .min = 0.001, .max = 0.5, .preset = "1%",
      .help = "the least gain in speed for which a choice is changed"},
     {"--output", "DIR", "tune", FLAG_TEXT, .alias = "-o", .preset = "quantbench-tune",
      .help = "gets the advised file, tune.json and the report"},

@@ -10,7 +10,9 @@
 #include "profiles/process.h"
 #include "profiles/system.h"
 
-enum { MOST_ROUNDS = 15 };
+/* A close contest has the usual rounds, and more of them for as long as they are cheap. */
+enum { USUAL_ROUNDS = 15, MOST_ROUNDS = 100 };
+static const double contest_seconds = 20;
 
 /* Against itself the baseline loses nothing, but another rounding of activations already does. */
 static const double kl_of_rounding = 0.01, tau_of_rounding = 0.98, cosine_of_rounding = 0.999;
@@ -151,6 +153,7 @@ static bool overtakes(const struct standings *standings, struct proposal *challe
 {
     struct proposal *const sides[] = {standings->leader, challenger};
     const double hurdle = deployment_hurdle(challenger->facts, standings->leader->facts);
+    const double start = qb_wall_seconds();
     double gains[MOST_ROUNDS], seconds[2];
     size_t rounds = 0;
     for (bool goes_on = true; goes_on;) {
@@ -161,7 +164,8 @@ static bool overtakes(const struct standings *standings, struct proposal *challe
         }
         gains[rounds++] = seconds[0] / seconds[1];
         const struct lb_ratio gain = lb_paired_ratio(gains, NULL, rounds);
-        goes_on = rounds < MOST_ROUNDS && !(gain.low > hurdle || gain.high < hurdle) &&
+        const bool is_cheap = qb_wall_seconds() - start < contest_seconds;
+        goes_on = rounds < (is_cheap ? MOST_ROUNDS : USUAL_ROUNDS) && !(gain.low > hurdle || gain.high < hurdle) &&
                   seconds_left(standings) > standings->longest_seconds;
     }
     challenger->facts->rival = standings->leader->facts->name;
