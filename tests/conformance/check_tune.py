@@ -8,12 +8,14 @@ the machine quiet.
 
 import itertools
 import json
+import random
 import re
 import shlex
 import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -26,6 +28,7 @@ from programs import Row, run, server, verdict
 
 MODELS = Path(sys.argv[1]).resolve()
 SMALL = MODELS / "smollm2-135m-f16.gguf"
+GRID_ROUNDS = 40  # a round is off by 10%, and the best of a dozen must be told to 2%
 Ask = Callable[[str, Row], Any]
 
 
@@ -160,8 +163,9 @@ def grid() -> list[bool]:
         "--prompt 256 --answer 32 --slots 2 --configs q8_0,q4_0 --max-kl 1 --threads 2"
     )
     answers = [tune(SMALL, flags) for _ in range(5)]
-    best, stock, command = answers[-1]
-    commands = {"advised": command}
+    best, stock, _ = answers[-1]
+    advised = Counter(" ".join(command.split()) for *_, command in answers)
+    commands = {command: command for command in advised}
     for form in ("Q8_0", "Q4_K_M", "Q4_0"):
         file = made(
             stock
@@ -178,18 +182,23 @@ def grid() -> list[bool]:
             name: stack.enter_context(started(c, best)) for name, c in commands.items()
         }
         rounds = [
-            {n: requests_a_minute(ask, best, 1) for n, ask in asks.items()}
-            for _ in range(7)
+            {
+                name: requests_a_minute(asks[name], best, 1)
+                for name in random.sample(list(asks), len(asks))
+            }
+            for _ in range(GRID_ROUNDS)
         ]
-    rates = {name: statistics.median(r[name] for r in rounds) for name in commands}
+    rates = {name: statistics.geometric_mean(r[name] for r in rounds) for name in asks}
     fastest = max(rates, key=lambda name: rates[name])
-    share = rates["advised"] / rates[fastest]
-    distinct = {" ".join(answer[2].split()) for answer in answers}
     return [
-        verdict(f"  five runs advise {distinct}", len(distinct) == 1),
-        verdict(
-            f"  that has {share:.2f} of the speed of the best ({fastest})",
-            share >= 0.95,
+        verdict(f"  five runs give {len(advised)} answer(s)", len(advised) == 1),
+        *(
+            verdict(
+                f"  {count} for {command}: {rates[command] / rates[fastest]:.3f} "
+                f"of the speed of the best ({fastest})",
+                rates[command] >= 0.95 * rates[fastest],
+            )
+            for command, count in advised.items()
         ),
     ]
 
