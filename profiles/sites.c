@@ -14,6 +14,7 @@
 enum measure { ALLOCATED, AT_PEAK, TRANSIENT, MEASURES };
 /* How many of the largest by each measure are looked up, and how many are kept. */
 enum { LOOKED_UP = 12, KEPT = QB_HEAP_MAX_SITES / MEASURES };
+enum { NEGLIGIBLE = 10000 }; /* a site that has less than one part in so many */
 
 /* Functions that allocate for their caller, and say nothing about why. */
 static const char *const wrappers[] = {
@@ -43,6 +44,8 @@ struct search {
         struct qb_symbols *symbols;
     } * libraries;
     size_t library_count;
+    const struct candidate *chosen; /* to be looked up */
+    size_t chosen_count;
 };
 
 static bool matches(const char *name, const char *const *patterns, size_t count)
@@ -150,12 +153,26 @@ static size_t merge_frames(struct candidate *candidates, size_t count)
 
 /* ---- From frames to sites ---- */
 
+/* To unpack a library's debugging information can take longer than the program did. */
+static bool library_matters(const struct search *search, struct qb_frame frame)
+{
+    const struct qb_heap_bytes *all = &search->books->front->totals.requested;
+    for (const struct candidate *c = search->chosen; c < search->chosen + search->chosen_count; c++)
+        if (c->frame.path == frame.path &&
+            (c->allocated >= all->allocated / NEGLIGIBLE || c->at_peak >= all->peak / NEGLIGIBLE))
+            return true;
+    return false;
+}
+
 static void describe(struct search *search, const struct candidate *candidate,
                      struct qb_call_site *site)
 {
     struct qb_frame frame = candidate->frame;
     struct qb_source_line lines[QB_MAX_INLINED];
-    size_t count = qb_lines_at(symbols_of(search, frame), call_offset(frame), lines), own = 0;
+    const size_t count = library_matters(search, frame)
+                             ? qb_lines_at(symbols_of(search, frame), call_offset(frame), lines)
+                             : 0;
+    size_t own = 0;
     while (own + 1 < count && is_wrapper(lines[own].function))
         own++;
     size_t caller = own + 1;
@@ -244,11 +261,13 @@ void qb_find_sites(struct qb_books *books, struct qb_call_sites *sites)
             candidates[count++] = candidate_of(&search, stack);
     }
     count = merge_frames(candidates, count);
-    count = choose(candidates, count, sizeof *candidates, LOOKED_UP, larger_candidate);
+    search.chosen = candidates;
+    search.chosen_count =
+        choose(candidates, count, sizeof *candidates, LOOKED_UP, larger_candidate);
 
     struct qb_call_site found[LOOKED_UP * MEASURES];
     size_t found_count = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < search.chosen_count; i++)
         found_count = add_site(&search, &candidates[i], found, found_count);
     sites->count = choose(found, found_count, sizeof *found, KEPT, larger_site);
     qsort_r(found, sites->count, sizeof *found, larger_site, &(enum measure){ALLOCATED});
