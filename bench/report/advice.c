@@ -149,8 +149,8 @@ static void describe_rivals(GString *text, const struct service *service)
                                tied->len == 1 ? "is" : "are",
                                service->phases > 1 ? " over all phases" : "");
     if (choice->is_unsure)
-        g_string_append(text,
-                        " The rounds were too few, or too far apart, to be sure of its lead.");
+        g_string_append(text, " The rounds were too few, or too far apart, to be sure that the "
+                              "others are slower.");
     for (size_t i = 0; i < service->phases; i++) {
         const struct race *race = &choice->races[i];
         const struct result *own = serving(choice->best, i);
