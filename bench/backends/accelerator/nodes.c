@@ -57,16 +57,6 @@ bool is_hinted(const struct ggml_tensor *node)
     return operation_of(node) == OP_MUL_MAT && node->op_params[1] != 0;
 }
 
-/* A node that writes into a cache has the whole cache's shape, so its source tells its work. */
-bool is_heavy(const struct ggml_tensor *node)
-{
-    enum { LIGHT_ELEMENTS = 1 << 15 };
-    const enum operation operation = operation_of(node);
-    if (operation != OP_GLUE && operation != OP_GET_ROWS && !is_hinted(node))
-        return true;
-    return elements_of(node->view_src ? node->src[0] : node) > LIGHT_ELEMENTS;
-}
-
 bool is_product(const struct ggml_tensor *node)
 {
     const enum operation operation = operation_of(node);

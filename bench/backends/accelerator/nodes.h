@@ -44,8 +44,6 @@ bool is_product(const struct ggml_tensor *node);
 bool are_siblings(const struct ggml_tensor *first, const struct ggml_tensor *second);
 /* Whether it looks up f32 rows of one matrix, as of a token embedding. */
 bool is_lookup(const struct ggml_tensor *node);
-/* Whether it is worth starting threads for. */
-bool is_heavy(const struct ggml_tensor *node);
 /* Whether weights outside our buffer can be prepared for one product and released again. */
 bool is_loose(const struct ggml_tensor *weights);
 bool is_in_host_memory(const struct ggml_tensor *tensor); /* or in none yet */

@@ -9,8 +9,6 @@
 #include "bench/backends/accelerator/nodes.h"
 #include "kernels/types.h"
 
-enum { DELEGATE_CAPACITY = 32 };
-
 /* One graph's computation. */
 struct walk {
     struct walker *walker;
@@ -33,21 +31,9 @@ static bool has_crew(const struct walk *walk)
     return walk->walker->crew.present > 0;
 }
 
-/* Has ggml compute its queue: on this thread alone and without OpenMP, unless a node is heavy. */
 static bool flush(struct walk *walk)
 {
-    struct delegate *delegate = &walk->walker->delegate;
-    if (!delegate->queued)
-        return true;
-    delegate->set_threads(delegate->cpu, delegate->needs_threads ? walk->walker->crew.threads : 1);
-    const bool computed =
-        ggml_backend_graph_compute(delegate->cpu, delegate->queue) == GGML_STATUS_SUCCESS ||
-        qb_fail(walk->error, "ggml's CPU backend cannot compute %s",
-                ggml_graph_nodes(delegate->queue)[0]->name);
-    ggml_graph_clear(delegate->queue);
-    delegate->queued = 0;
-    delegate->needs_threads = false;
-    return computed;
+    return delegate_flush(&walk->walker->delegate, walk->walker->crew.threads, walk->error);
 }
 
 static void expose_sources(const struct ggml_tensor *node, size_t first)
@@ -66,9 +52,7 @@ static enum outcome hand_over(struct walk *walk)
     if (has_crew(walk) && is_heavy(*walk->next))
         return NEEDS_OTHER_CREW;
     expose_sources(*walk->next, 0);
-    ggml_graph_add_node(delegate->queue, *walk->next);
-    delegate->queued++;
-    delegate->needs_threads |= is_heavy(*walk->next);
+    delegate_add(delegate, *walk->next);
     return outcome_of(delegate->queued < DELEGATE_CAPACITY || flush(walk));
 }
 
@@ -227,24 +211,11 @@ bool walk_last_attention(const struct ggml_tensor *node, struct qb_attention *at
     return node == last.node;
 }
 
-static bool open_delegate(struct delegate *delegate, struct qb_error *error)
-{
-    const size_t bytes = ggml_graph_overhead_custom(DELEGATE_CAPACITY, false);
-    *delegate =
-        (struct delegate){.cpu = ggml_backend_dev_init(cpu_device(), NULL),
-                          .context = ggml_init((struct ggml_init_params){bytes, NULL, true})};
-    *(void **)&delegate->set_threads = cpu_function("ggml_backend_set_n_threads");
-    if (!delegate->cpu || !delegate->context || !delegate->set_threads)
-        return qb_fail(error, "ggml's CPU backend does not open");
-    delegate->queue = ggml_new_graph_custom(delegate->context, DELEGATE_CAPACITY, false);
-    return true;
-}
-
 bool walker_open(struct walker *walker, struct qb_error *error)
 {
     *walker = (struct walker){.multiplier = {.session = session_open(error), .crew = &walker->crew},
                               .leaves_attention = choice_leaves_attention()};
-    if (walker->multiplier.session && open_delegate(&walker->delegate, error))
+    if (walker->multiplier.session && delegate_open(&walker->delegate, error))
         return true;
     walker_close(walker);
     return false;
@@ -254,6 +225,5 @@ void walker_close(struct walker *walker)
 {
     multiplier_close(&walker->multiplier);
     free(walker->attention_scratch.memory);
-    ggml_backend_free(walker->delegate.cpu);
-    ggml_free(walker->delegate.context);
+    delegate_close(&walker->delegate);
 }

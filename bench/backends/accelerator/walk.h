@@ -3,17 +3,8 @@
 #define QB_BENCH_BACKENDS_ACCELERATOR_WALK_H
 
 #include "bench/backends/accelerator/crew.h"
+#include "bench/backends/accelerator/delegate.h"
 #include "bench/backends/accelerator/products.h"
-
-/* A CPU backend of our own, for the nodes of our graphs that ggml is to compute. */
-struct delegate {
-    struct ggml_backend *cpu;
-    void (*set_threads)(struct ggml_backend *cpu, int threads);
-    struct ggml_context *context;
-    struct ggml_cgraph *queue;
-    size_t queued;
-    bool needs_threads; /* a node in the queue is heavy */
-};
 
 /* What lasts from graph to graph. After opening, set the crew's threads. */
 struct walker {
