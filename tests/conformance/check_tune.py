@@ -154,7 +154,7 @@ def chat() -> list[bool]:
 
 def reranker() -> list[bool]:
     best, _, command = tune(MODELS / "reranker-f16.gguf", "--prompt 256 --slots 4")
-    return keeps_promise(best, command, 25)[0]
+    return keeps_promise(best, command, 100)[0]
 
 
 def grid() -> list[bool]:

@@ -89,6 +89,7 @@ static void it_ends_with_one_file_and_a_command_that_was_tried(void **unused)
     assert_contains(command, " -np 3 --cache-ram 0 ");
     assert_contains(requests, strstr(command, " -c 768 "));
     assert_contains(requests, "\"n_predict\":40");
+    assert_contains(requests, "{\"content\":\""); /* text, or the peak would lack the tokenizer */
     assert_true(file_exists(format_text("%s/%s", folder, text_at(best, "file"))));
     assert_int_equal(count_entries(folder), 4 + json_is_true(json_object_get(best, "imatrix")));
     assert_lacks(read_file(format_text("%s/tune.json", folder), NULL), scratch_path(""));

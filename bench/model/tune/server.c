@@ -108,6 +108,24 @@ static bool await_start(const struct server *server)
     return true;
 }
 
+/* To free. Takes over `fields`. */
+static char *post_to(const char *path, json_t *fields)
+{
+    g_autofree char *body = json_dumps(fields, JSON_COMPACT);
+    json_decref(fields);
+    return g_strdup_printf("POST /%s HTTP/1.0\r\nContent-Type: application/json\r\n"
+                           "Content-Length: %zu\r\n\r\n%s",
+                           path, strlen(body), body);
+}
+
+/* The load is sent as ids. Real clients send text, for which the server builds tables of Unicode.
+ */
+static bool use_tokenizer(const struct server *server)
+{
+    g_autofree char *request = post_to("tokenize", json_pack("{ss}", "content", "A café, at 9."));
+    return is_served(server, send_request(server, request));
+}
+
 /* Each client starts elsewhere in the text, so that no slot can reuse another's work. To free. */
 static char *request_of(const struct venue *venue, size_t client, enum load load)
 {
@@ -119,14 +137,10 @@ static char *request_of(const struct venue *venue, size_t client, enum load load
     json_t *ids = json_array();
     for (size_t i = 0; i < prompt; i++)
         json_array_append_new(ids, json_integer(text->ids[(client + i) % text->count]));
-    json_t *fields = workload->answer ? json_pack("{so sI sb}", "prompt", ids, "n_predict",
-                                                  (json_int_t)answer, "ignore_eos", true)
-                                      : json_pack("{so}", "content", ids);
-    g_autofree char *body = json_dumps(fields, JSON_COMPACT);
-    json_decref(fields);
-    return g_strdup_printf("POST /%s HTTP/1.0\r\nContent-Type: application/json\r\n"
-                           "Content-Length: %zu\r\n\r\n%s",
-                           workload->answer ? "completion" : "embedding", strlen(body), body);
+    if (!workload->answer)
+        return post_to("embedding", json_pack("{so}", "content", ids));
+    return post_to("completion", json_pack("{so sI sb}", "prompt", ids, "n_predict",
+                                           (json_int_t)answer, "ignore_eos", true));
 }
 
 static bool serve_at_once(const struct server *server, const struct venue *venue, enum load load,
@@ -182,7 +196,7 @@ bool server_try(const struct proposal *proposal, const struct venue *venue, enum
         become_server(&server, proposal, venue->server);
 
     struct qb_rss rss = {0};
-    const bool has_served = await_start(&server) &&
+    const bool has_served = await_start(&server) && use_tokenizer(&server) &&
                             put_under_load(&server, venue, load, &record->seconds) &&
                             qb_rss_read(interned("/proc/%d", server.child.process), &rss);
     record->peak_bytes = (double)rss.peak;
