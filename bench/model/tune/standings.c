@@ -165,7 +165,8 @@ static bool overtakes(const struct standings *standings, struct proposal *challe
         gains[rounds++] = seconds[0] / seconds[1];
         const struct lb_ratio gain = lb_paired_ratio(gains, NULL, rounds);
         const bool is_cheap = qb_wall_seconds() - start < contest_seconds;
-        goes_on = rounds < (is_cheap ? MOST_ROUNDS : USUAL_ROUNDS) && !(gain.low > hurdle || gain.high < hurdle) &&
+        goes_on = rounds < (is_cheap ? MOST_ROUNDS : USUAL_ROUNDS) &&
+                  !(gain.low > hurdle || gain.high < hurdle) &&
                   seconds_left(standings) > standings->longest_seconds;
     }
     challenger->facts->rival = standings->leader->facts->name;
