@@ -30,6 +30,7 @@ static const char furnish[] =
     "for name in model model-f16 f16 smollm2-135m-f16 decoder-f16; do ln $2 $name.gguf; done\n"
     "for name in model-q4_k_m q4_k_m q8_0; do ln $3 $name.gguf; done\n"
     "cp \"$checkout/README.md\" mine.txt; cp docs/examples/numpy_f32.py mine.py; touch load.py\n"
+    "cc -shared -fPIC -I bench/abi docs/examples/backend.c -o mine.so\n"
     "echo '{\"query\": \"a\", \"documents\": [\"b\", \"c\"]}' >mine.jsonl\n"
     "printf '#!/bin/sh\\necho listening on; exec sleep 9\\n' >server; chmod +x server; ln server "
     "llama-server\n"
