@@ -109,22 +109,15 @@ static json_t *describe_threads(const struct footprint *footprint)
 /* ---- Figures ---- */
 
 /* A name in a program's file may be any bytes. */
-static const char *escaped(const char *name)
-{
-    char text[TEXT_ESCAPE_BYTES * sizeof(struct qb_call_site)];
-    text_escape(name, text);
-    return intern(text);
-}
-
 static GArray *describe_sites(const struct footprint *footprint)
 {
     GArray *sites = g_array_new(false, false, sizeof(struct site));
     for (size_t i = 0; i < footprint->sites->count; i++) {
         const struct qb_call_site *found = &footprint->sites->sites[i];
-        const struct site site = {.function = escaped(found->function),
-                                  .library = escaped(found->library),
-                                  .location = escaped(found->location),
-                                  .caller = escaped(found->caller),
+        const struct site site = {.function = text_escaped(found->function),
+                                  .library = text_escaped(found->library),
+                                  .location = text_escaped(found->location),
+                                  .caller = text_escaped(found->caller),
                                   .allocated_bytes = (double)found->allocated,
                                   .allocations = (double)found->allocations,
                                   .bytes_at_peak = (double)found->at_peak,
