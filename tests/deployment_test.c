@@ -95,12 +95,21 @@ static void an_unrated_baseline_answers_only_if_no_limit_was_given(void **unused
 static void clients_wait_for_the_batch_that_holds_their_prompt(void **unused)
 {
     (void)unused;
-    const struct pace pace = {0.001, 0.02, 2000};
+    const struct pace pace = {0.001, 0.02, .batch = 2000};
     /* Prompts end in the batches at 2, 4, 6 and 6 s, and 100 steps take 2 s more. */
     const struct round round = workload_round(&(struct workload){1500, 101, .slots = 4}, pace);
     assert_float_equal(round.requests_per_minute, (4 * 60 / 8.0), 1e-4);
     assert_float_equal(round.seconds_to_first_token, 4.5, 1e-4);
     assert_float_equal(round.tokens_per_second, (100 / 3.5), 1e-4);
+}
+
+static void the_server_handles_every_token_of_every_slot(void **unused)
+{
+    (void)unused;
+    const struct pace pace = {.batch = 2000, .handling = 0.001};
+    assert_float_equal(workload_seconds(&(struct workload){1500, 101, .slots = 4}, pace), 0.404,
+                       1e-6);
+    assert_float_equal(workload_seconds(&(struct workload){256, .slots = 4}, pace), 0.004, 1e-6);
 }
 
 int main(void)
@@ -110,6 +119,7 @@ int main(void)
         cmocka_unit_test(the_finals_decide_and_the_answer_must_qualify),
         cmocka_unit_test(an_unrated_baseline_answers_only_if_no_limit_was_given),
         cmocka_unit_test(clients_wait_for_the_batch_that_holds_their_prompt),
+        cmocka_unit_test(the_server_handles_every_token_of_every_slot),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -87,6 +87,14 @@ static void add_caveats(struct qb_document *document, const struct run *run,
     if (!result->served.yes)
         qb_add_block(document, QB_WARNING, "The RAM is an estimate with a margin, as %s.",
                      result->why_not_served);
+    if (isnan(result->handling_seconds))
+        qb_add_block(document, QB_NOTE,
+                     "The rate is the model's alone, without the server's HTTP and sampling.");
+    else
+        qb_add_block(document, QB_NOTE,
+                     "The server's HTTP and sampling take %.0f%% of its time, and are in the rate.",
+                     100 * result->handling_seconds * fmax(result->answer_tokens, 1) /
+                         result->median.seconds);
     if (*result->warning)
         qb_add_block(document, QB_WARNING, "%s.", result->warning);
     if (result->answer_tokens > 0 && result->quality_depth < result->tokens + result->answer_tokens)

@@ -196,6 +196,7 @@
     COUNT(quality_depth, "The position of the last token that was rated") \
     FLAG(served, "`peak_rss_bytes` is that of the real server under load; or why it is an estimate") \
     TEXT(why_not_served, "") \
+    SECONDS(handling_seconds, "What the real server adds to the model's time, for each token or result that it gives. The rates and the wait include it") \
     TEXT(rival, "The row that led the search when this one met it, and its speed over that row's in the same rounds") \
     NUMBER(gain, "") \
     FLAG(finalist, "The search ended with it, or it is the baseline. Only these can be recommended") \

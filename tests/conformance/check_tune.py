@@ -108,53 +108,75 @@ def is_reproduced(row: Row) -> bool:
     return verdict(f"  {row['convert_command']} gives the same tensors", is_same)
 
 
-def keeps_promise(best: Row, command: str, each: int) -> tuple[list[bool], float]:
+def served_rate(best: Row, command: str, each: int, verdicts: list[bool]) -> float:
+    """Adds a verdict on all that was promised but the rate."""
     peaks: list[int] = []
     with started(command, best, peaks) as ask:
         rates = [requests_a_minute(ask, best, each) for _ in range(3)]
-    rate, promised = statistics.median(rates), best["requests_per_minute"]
     peak, room = peaks[0] / 2**20, best.get("fit_in_bytes", np.inf) / 2**20
     expected = best["peak_rss_bytes"] / 2**20
-    return [
+    verdicts += [
         verdict(f"  {' '.join(command.split())}", all(rates)),
         verdict(
             f"  a peak of {peak:.1f} MiB, of {expected:.1f} promised and {room:.1f} allowed",
             peak <= room and abs(peak / expected - 1) <= 0.05,
         ),
-        verdict(
-            f"  {rate:.1f} requests a minute, of {promised:.1f} promised",
-            abs(rate / promised - 1) <= 0.1,
-        ),
         best["is_the_file"] or is_reproduced(best),
-    ], rate
+    ]
+    return statistics.median(rates)
 
 
-def example() -> list[bool]:
-    best, stock, command = tune(
-        SMALL, "--prompt 2000 --answer 200 --slots 4 --fit-in 400MB"
-    )
-    verdicts, rate = keeps_promise(best, command, 1)
+def beats_baseline(best: Row, rate: float, stock: Row) -> bool:
     peaks: list[int] = []
     plain = stock["serve_command"].replace(stock["file"], str(made(stock, FOLDER)))
     with started(plain, stock, peaks) as ask:
         theirs = requests_a_minute(ask, stock, 1)
-    finding = (
+    return verdict(
         f"  {rate / theirs:.2f}x the baseline's {theirs:.2f} ({stock['requests_per_minute']:.2f} "
         f"promised; {peaks[0] / 2**20:.1f} MiB of {stock['peak_rss_bytes'] / 2**20:.1f}), "
-        f"at a KL of {best['kl_divergence']:.4f} against {stock['kl_divergence']:.4f}"
+        f"at a KL of {best['kl_divergence']:.4f} against {stock['kl_divergence']:.4f}",
+        rate >= 2.2 * theirs and best["kl_divergence"] <= stock["kl_divergence"],
     )
-    is_better = rate >= 2.2 * theirs and best["kl_divergence"] <= stock["kl_divergence"]
-    return [*verdicts, verdict(finding, is_better)]
+
+
+def keeps_promise(
+    model: Path, flags: str, runs: int, each: int = 1, with_baseline: bool = False
+) -> list[bool]:
+    """A shared host changes its pace from one minute to the next. So searches and servers take
+    turns, and the rate is judged by the median of those pairs."""
+    verdicts: list[bool] = []
+    shares = []
+    for _ in range(runs):
+        best, stock, command = tune(model, flags)
+        rate, promised = (
+            served_rate(best, command, each, verdicts),
+            best["requests_per_minute"],
+        )
+        shares.append(rate / promised)
+        print(f"  {rate:.1f} requests a minute, of {promised:.1f} promised", flush=True)
+        if with_baseline:
+            verdicts.append(beats_baseline(best, rate, stock))
+        for file in Path(FOLDER).glob("*.gguf"):
+            file.unlink()
+    share = statistics.median(shares)
+    finding = (
+        f"{share:.3f} of the promised rate, from {min(shares):.3f} to {max(shares):.3f}"
+    )
+    return [*verdicts, verdict(finding, abs(share - 1) <= 0.1)]
+
+
+def example() -> list[bool]:
+    flags = "--prompt 2000 --answer 200 --slots 4 --fit-in 400MB"
+    return keeps_promise(SMALL, flags, runs=3, with_baseline=True)
 
 
 def chat() -> list[bool]:
-    best, _, command = tune(MODELS / "smollm2-360m-f16.gguf", "")
-    return keeps_promise(best, command, 1)[0]
+    return keeps_promise(MODELS / "smollm2-360m-f16.gguf", "", runs=3)
 
 
 def reranker() -> list[bool]:
-    best, _, command = tune(MODELS / "reranker-f16.gguf", "--prompt 256 --slots 4")
-    return keeps_promise(best, command, 100)[0]
+    flags = "--prompt 256 --slots 4"
+    return keeps_promise(MODELS / "reranker-f16.gguf", flags, runs=7, each=100)
 
 
 def grid() -> list[bool]:

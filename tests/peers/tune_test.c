@@ -9,10 +9,11 @@
     RUN(path, tune, "-o", folder, "--threads=1", "--precision=50%", UNLESS_GIVEN("--prompt=96"), \
         UNLESS_GIVEN("--configs=q8_0,q4_k_m,q4_0"), __VA_ARGS__)
 
-/* It takes `BALLAST` MiB, logs its requests' bodies, and fails them if `REFUSES` is set. */
+/* It takes `BALLAST` MiB, and `DELAY` seconds for a request. It logs their bodies, and fails them
+ * if `REFUSES` is set. */
 static const char stand_in[] =
     "#!/usr/bin/python3\n"
-    "import http.server, os, sys\n"
+    "import http.server, os, sys, time\n"
     "ballast = bytearray(b'x') * (int(os.environ.get('BALLAST', 0)) << 20)\n"
     "log = open(os.path.dirname(sys.argv[0]) + '/requests', 'wb', 0)\n"
     "log.write(' '.join(sys.argv).encode())\n"
@@ -20,6 +21,7 @@ static const char stand_in[] =
     "    def do_GET(self, status=200): self.send_response(status); self.end_headers()\n"
     "    def do_POST(self):\n"
     "        log.write(self.rfile.read(int(self.headers['Content-Length'])))\n"
+    "        time.sleep(float(os.environ.get('DELAY', 0)))\n"
     "        self.do_GET(500 if 'REFUSES' in os.environ else 200)\n"
     "http.server.HTTPServer(('127.0.0.1', int(sys.argv[-1])), Handler).serve_forever()\n";
 
@@ -80,6 +82,7 @@ static void it_ends_with_one_file_and_a_command_that_was_tried(void **unused)
     assert_true(number_at(find_row(results(), "/int8/"), "quality_cosine") > 0.99);
     assert_true(number_at(best, "requests_per_minute") > 0);
     assert_true(json_is_true(json_object_get(best, "served")));
+    assert_true(number_at(best, "handling_seconds") >= 0); /* though the stand-in is the quicker */
     assert_true(count_rows(results(), "tune/llama.cpp+native/q4_k_m-imatrix/") > 0);
     assert_true(count_rows(results(), "/cache:q8_0/") > 0);
     assert_true(count_rows(results(), "depth/baseline/generation/") > 0);
@@ -114,6 +117,19 @@ static void the_real_servers_ram_decides_what_fits(void **unused)
     assert_int_equal(count_entries(folder), 3);
 }
 
+static void the_real_servers_own_time_is_in_the_promise(void **unused)
+{
+    (void)unused;
+    const struct execution run =
+        RUN("DELAY=0.1", path, tune, "-o", folder, "-m", decoder, "--threads=1",
+            "--configs=as-stored", "--precision=50%", "--prompt=16", "--answer=4", "--slots=2");
+    const json_t *best = row_that_is("recommended");
+    assert_true(number_at(best, "handling_seconds") > 0.05 / 4);
+    assert_true(number_at(best, "requests_per_minute") < 60 / 0.05);
+    assert_true(number_at(row_that_is("baseline"), "requests_per_minute") < 60 / 0.05);
+    assert_contains(unwrapped(run.out), "of its time, and are in the rate");
+}
+
 static void without_a_working_server_the_ram_is_an_estimate(void **unused)
 {
     (void)unused;
@@ -124,6 +140,7 @@ static void without_a_working_server_the_ram_is_an_estimate(void **unused)
     run = TUNE("-m", reranker, "--slots=2");
     assert_status(run, 0);
     assert_contains(unwrapped(run.out), "an estimate with a margin, as there is no llama-server");
+    assert_contains(unwrapped(run.out), "The rate is the model's alone");
     const json_t *best = row_that_is("recommended");
     assert_contains(text_at(best, "serve_command"), " --reranking ");
     assert_true(number_at(best, "kendall_tau") >=
@@ -189,6 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(it_ends_with_one_file_and_a_command_that_was_tried, start_afresh),
         cmocka_unit_test_setup(the_real_servers_ram_decides_what_fits, start_afresh),
+        cmocka_unit_test_setup(the_real_servers_own_time_is_in_the_promise, start_afresh),
         cmocka_unit_test_setup(without_a_working_server_the_ram_is_an_estimate, start_afresh),
         cmocka_unit_test_setup(a_strict_limit_is_kept_and_the_users_file_can_win, start_afresh),
         cmocka_unit_test_setup(any_time_limit_ends_with_an_answer_or_a_reason, start_afresh),

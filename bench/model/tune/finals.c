@@ -15,8 +15,13 @@ struct part {
 
 static bool hand_in(const struct part *part, const struct lap *lap, struct turn *turn)
 {
-    turn->round = lap->round;
+    struct pace pace = lap->pace;
+    pace.handling = fmax(part->venue->handling_seconds, 0);
+    turn->round = workload_round(&part->venue->workload, pace);
     turn->timing = lap->timing;
+    const double seconds = turn->round.seconds,
+                 cores = lap->timing.clock.cpu / lap->timing.clock.wall;
+    turn->timing.clock = (struct candidate_clock){seconds, seconds * cores};
     turn->verdict.error_over_bound = part->proposal->verdict.error_over_bound;
     return true;
 }
@@ -99,6 +104,7 @@ static void add_proposal(struct rows *rows, GPtrArray *parts, struct part part, 
         return;
     *result = *proposal->facts;
     result->is_running = true;
+    result->handling_seconds = part.venue->handling_seconds;
 }
 
 static void add_depth(struct rows *rows, GPtrArray *parts, struct part part)

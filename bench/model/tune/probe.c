@@ -2,6 +2,8 @@
 
 #include "bench/model/runtime/timing.h"
 
+enum { SERVER_BATCH = 2048 }; /* llama-server's -b */
+
 /* In a server, all steps but the first reuse the graph of the one before. */
 static size_t warm_ups_of(const struct probe *probe)
 {
@@ -50,4 +52,18 @@ bool probe_time(struct probe *probe, const struct launch *launch, double *second
                (double)(probe->tokens - warm_ups_of(probe));
     *timing = job.result.timing;
     return true;
+}
+
+bool probes_time(struct probes *probes, const struct launch *launch, struct lap *lap,
+                 struct gate_verdict *verdict)
+{
+    struct probe *prompt = &probes->prompt, *generation = &probes->generation;
+    struct pace *pace = &lap->pace;
+    *lap = (struct lap){.pace.batch =
+                            generation->tokens ? SERVER_BATCH : prompt->tokens * prompt->sequences};
+    if (!probe_time(prompt, launch, &pace->prompt_token, &lap->timing, verdict))
+        return false;
+    pace->prompt_token /= (double)prompt->sequences;
+    return !generation->tokens ||
+           probe_time(generation, launch, &pace->step, &lap->timing, verdict);
 }

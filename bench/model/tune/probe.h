@@ -4,6 +4,7 @@
 #define QB_BENCH_MODEL_TUNE_PROBE_H
 
 #include "bench/model/runtime/job.h"
+#include "bench/model/tune/workload.h"
 
 struct probe {
     size_t position, tokens; /* in each sequence */
@@ -21,5 +22,19 @@ bool probe_check(struct probe *probe, const struct launch *launch, struct gate_v
  * and `timing` is added to. */
 bool probe_time(struct probe *probe, const struct launch *launch, double *seconds,
                 struct gate_timing *timing, struct gate_verdict *verdict);
+
+/* Those that stand for a whole workload. Without an answer, the second has no tokens. */
+struct probes {
+    struct probe prompt, generation;
+};
+
+/* A turn that they have taken. */
+struct lap {
+    struct pace pace; /* without any handling */
+    struct gate_timing timing;
+};
+
+bool probes_time(struct probes *probes, const struct launch *launch, struct lap *lap,
+                 struct gate_verdict *verdict);
 
 #endif

@@ -4,8 +4,7 @@
 #include "bench/model/runtime/record.h"
 
 enum {
-    SERVER_BATCH = 2048, /* llama-server's -b */
-    PROBED_TOKENS = 24,  /* that are generated, in all slots */
+    PROBED_TOKENS = 24, /* that are generated, in all slots */
     FEWEST_STEPS = 4,
 };
 
@@ -57,17 +56,16 @@ static void describe(const struct proposal *proposal, const struct venue *venue)
 }
 
 /* A micro-batch holds a part of one prompt, or several whole ones. */
-static void place_probes(struct proposal *proposal, const struct workload *workload)
+struct probes proposal_probes(const struct choices *choices, const struct workload *workload)
 {
-    const struct choices *choices = &proposal->choices;
     const size_t window = qb_min(workload->prompt, choices->ubatch);
-    proposal->prompt = (struct probe){(workload->prompt - window) / 2, window,
-                                      qb_min(choices->ubatch / window, workload->slots),
-                                      .threads = choices->batch_threads};
     const size_t steps =
         qb_min(1 + qb_max(PROBED_TOKENS / workload->slots, FEWEST_STEPS), workload->answer);
-    proposal->generation = (struct probe){workload->prompt + (workload->answer - steps) / 2, steps,
-                                          workload->slots, choices->threads, .generates = true};
+    return (struct probes){{(workload->prompt - window) / 2, window,
+                            qb_min(choices->ubatch / window, workload->slots),
+                            .threads = choices->batch_threads},
+                           {workload->prompt + (workload->answer - steps) / 2, steps,
+                            workload->slots, choices->threads, .generates = true}};
 }
 
 struct proposal *proposal_new(struct venue *venue, struct choices choices)
@@ -86,12 +84,12 @@ struct proposal *proposal_new(struct venue *venue, struct choices choices)
                              .cache_type = choices.cache_type,
                              .micro_batch = choices.ubatch}},
         .worker.plugin = choices.is_accelerated ? venue->accelerated : conditions->plain_runtime,
+        .probes = proposal_probes(&choices, workload),
         .quality = quality_unknown,
         .estimated_bytes = NAN};
     proposal->launch.setup.task = launch_task(&proposal->launch);
     const size_t fed = tokens_length(&conditions->texts->full.tokens, 0) - 1;
     proposal->launch.rated_prefix = workload->answer ? fed - trace_outputs(conditions) : 0;
-    place_probes(proposal, workload);
     describe(proposal, venue);
     return proposal;
 }
@@ -104,10 +102,9 @@ void proposal_free(struct proposal *proposal)
     g_free(proposal);
 }
 
-double proposal_cycle_seconds(const struct proposal *proposal)
+struct pace proposal_last_pace(const struct proposal *proposal)
 {
-    const GArray *laps = proposal->laps;
-    return g_array_index(laps, struct lap, laps->len - 1).round.seconds * proposal->facts->slots;
+    return g_array_index(proposal->laps, struct lap, proposal->laps->len - 1).pace;
 }
 
 /* ---- Measuring ---- */
@@ -115,7 +112,7 @@ double proposal_cycle_seconds(const struct proposal *proposal)
 /* Of a new worker, before the rating has added its outputs to the peak. */
 static void estimate_memory(struct proposal *proposal, const struct runtime_result *seen)
 {
-    const struct probe *deepest = &proposal->generation;
+    const struct probe *deepest = &proposal->probes.generation;
     proposal->estimated_bytes =
         (double)commands_server_bytes(seen->peak_rss, seen->vocabulary.size);
     if (deepest->tokens)
@@ -131,19 +128,20 @@ bool proposal_prepare(struct proposal *proposal, struct venue *venue)
     struct gate_verdict *verdict = &proposal->verdict;
     struct probe waypoint = {launch->rated_prefix, 1, 1,
                              .threads = proposal->choices.batch_threads};
-    const bool generates = proposal->generation.tokens;
+    struct probe *prompt = &proposal->probes.prompt, *generation = &proposal->probes.generation;
+    const bool generates = generation->tokens;
     if (gate_has_failed(verdict) || !shelf_make(&venue->shelf, ware, verdict))
         return false;
     launch->path = ware->path;
-    if (!probe_check(&proposal->prompt, launch, verdict) ||
+    if (!probe_check(prompt, launch, verdict) ||
         (generates && isnan(proposal->quality.cosine) && !proposal->laps->len &&
          !probe_check(&waypoint, launch, verdict)) ||
-        (generates && !probe_check(&proposal->generation, launch, verdict)))
+        (generates && !probe_check(generation, launch, verdict)))
         return false;
     proposal->facts->weight_bytes = (double)ware->entrant.weight_bytes;
     proposal->facts->outcome = OUTCOME_PASSED;
     if (isnan(proposal->estimated_bytes))
-        estimate_memory(proposal, generates ? &proposal->generation.seen : &proposal->prompt.seen);
+        estimate_memory(proposal, generates ? &generation->seen : &prompt->seen);
     return true;
 }
 
@@ -220,20 +218,6 @@ bool proposal_rate(struct proposal *proposal, struct venue *venue)
 
 bool proposal_lap(struct proposal *proposal, struct venue *venue, struct lap *lap)
 {
-    struct probe *prompt = &proposal->prompt, *generation = &proposal->generation;
-    struct pace pace = {.batch =
-                            generation->tokens ? SERVER_BATCH : prompt->tokens * prompt->sequences};
-    *lap = (struct lap){0};
-    if (!proposal_prepare(proposal, venue) ||
-        !probe_time(prompt, &proposal->launch, &pace.prompt_token, &lap->timing,
-                    &proposal->verdict) ||
-        (generation->tokens &&
-         !probe_time(generation, &proposal->launch, &pace.step, &lap->timing, &proposal->verdict)))
-        return false;
-    pace.prompt_token /= (double)prompt->sequences;
-    lap->round = workload_round(&venue->workload, pace);
-    struct candidate_clock *clock = &lap->timing.clock;
-    *clock =
-        (struct candidate_clock){lap->round.seconds, lap->round.seconds * clock->cpu / clock->wall};
-    return true;
+    return proposal_prepare(proposal, venue) &&
+           probes_time(&proposal->probes, &proposal->launch, lap, &proposal->verdict);
 }

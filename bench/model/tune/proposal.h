@@ -4,7 +4,6 @@
 
 #include "bench/model/tune/probe.h"
 #include "bench/model/tune/shelf.h"
-#include "bench/model/tune/workload.h"
 
 /* What is the same for all proposals. */
 struct venue {
@@ -14,6 +13,7 @@ struct venue {
     const struct plugin *accelerated; /* llama.cpp with our kernels in it */
     const char *server;               /* llama-server's path, or NULL */
     double precision;
+    double handling_seconds; /* as in a pace, from the real server; NaN until that is known */
     struct trace reference;
 };
 
@@ -24,12 +24,6 @@ struct choices {
     size_t ubatch, threads, batch_threads;
 };
 
-/* A turn that has been taken. */
-struct lap {
-    struct round round;
-    struct gate_timing timing; /* of one request */
-};
-
 struct proposal {
     struct choices choices;
     struct result *facts; /* without rounds */
@@ -38,7 +32,7 @@ struct proposal {
 
     struct launch launch; /* whose worker is its own, or that of one with other threads */
     struct worker worker;
-    struct probe prompt, generation;
+    struct probes probes;
     struct quality quality;
     double estimated_bytes; /* of its server, from its worker; NaN until that has run */
 };
@@ -47,11 +41,12 @@ const char *choices_name(const struct choices *choices);
 /* The server's flags for them. */
 const char *proposal_flags(const struct proposal *proposal);
 
+struct probes proposal_probes(const struct choices *choices, const struct workload *workload);
+
 struct proposal *proposal_new(struct venue *venue, struct choices choices);
 void proposal_free(struct proposal *proposal);
 
-/* For a request in every slot, by its last lap. */
-double proposal_cycle_seconds(const struct proposal *proposal);
+struct pace proposal_last_pace(const struct proposal *proposal);
 
 /* These fail the proposal's verdict if they fail. */
 

@@ -13,16 +13,8 @@
 #include "bench/base/paths.h"
 #include "bench/libbench/progress.h"
 #include "bench/model/runtime/commands.h"
-#include "profiles/process.h"
 
-enum { POLL_MILLISECONDS = 20, SHORT_PROMPT = 128, SHORT_ANSWER = 8, QUEUED = 2 };
-
-struct server {
-    struct child child;
-    struct sockaddr_in address;
-    int log;
-    double deadline;
-};
+enum { POLL_MILLISECONDS = 20 };
 
 const char *server_find(void)
 {
@@ -84,96 +76,87 @@ static int send_request(const struct server *server, const char *request)
     return -1;
 }
 
-/* A reply starts when its work is done, so the status is all that is read. Closes the socket. */
-static bool is_served(const struct server *server, int client)
+int server_post(const struct server *server, const char *path, json_t *fields)
+{
+    g_autofree char *body = json_dumps(fields, JSON_COMPACT);
+    g_autofree char *request =
+        g_strdup_printf("POST /%s HTTP/1.0\r\nContent-Type: application/json\r\n"
+                        "Content-Length: %zu\r\n\r\n%s",
+                        path, strlen(body), body);
+    json_decref(fields);
+    return send_request(server, request);
+}
+
+/* A reply starts when its work is done, so the status is all that is read. */
+static bool take_reply(int *client)
 {
     char status[] = "HTTP/1.1 ???";
-    if (client < 0)
-        return false;
-    bool has_reply = false;
-    while (!has_reply && is_worth_waiting_for(server))
-        has_reply = poll(&(struct pollfd){client, POLLIN, 0}, 1, POLL_MILLISECONDS) > 0;
-    const bool is_read = has_reply && recv(client, status, strlen(status), MSG_WAITALL) > 0;
-    close(client);
+    const bool is_read = recv(*client, status, strlen(status), MSG_WAITALL) > 0;
+    close(*client);
+    *client = -1;
     return is_read && g_str_has_suffix(status, "200");
 }
 
-static bool await_start(const struct server *server)
+int server_await(const struct server *server, int *sockets, size_t count)
 {
+    g_autofree struct pollfd *replies = g_new(struct pollfd, count);
+    for (size_t i = 0; i < count; i++)
+        replies[i] = (struct pollfd){sockets[i], POLLIN, 0};
+    while (poll(replies, count, POLL_MILLISECONDS) <= 0)
+        if (!is_worth_waiting_for(server))
+            return -1;
+    int first = 0;
+    while (!replies[first].revents)
+        first++;
+    return take_reply(&sockets[first]) ? first : -1;
+}
+
+static bool is_served(const struct server *server, int client)
+{
+    const bool has_reply = client >= 0 && server_await(server, &client, 1) == 0;
+    if (client >= 0)
+        close(client);
+    return has_reply;
+}
+
+/* The load is sent as ids. Real clients send text, for which the server builds tables of Unicode,
+ * so it gets some too. */
+bool server_start(struct server *server, const struct proposal *proposal, const struct venue *venue)
+{
+    enum { PATIENCE = 20 }; /* times as long as it should take */
+    const double expected = workload_seconds(&venue->workload, proposal_last_pace(proposal));
+    *server = (struct server){.log = memfd_create("log", MFD_CLOEXEC),
+                              .deadline = qb_wall_seconds() + proposal->worker.plugin->timeout +
+                                          PATIENCE * expected};
+    if (!find_free_port(&server->address)) {
+        dprintf(server->log, "there is no port for it: %s", strerror(errno));
+        return false;
+    }
+    if (child_start(&server->child, true))
+        become_server(server, proposal, venue->server);
     while (!is_served(server, send_request(server, "GET /health HTTP/1.0\r\n\r\n"))) {
         if (!is_worth_waiting_for(server))
             return false;
         g_usleep(1000 * POLL_MILLISECONDS);
     }
-    return true;
+    return is_served(
+        server, server_post(server, "tokenize", json_pack("{ss}", "content", "A café, at 9.")));
 }
 
-/* To free. Takes over `fields`. */
-static char *post_to(const char *path, json_t *fields)
+void server_stop(struct server *server)
 {
-    g_autofree char *body = json_dumps(fields, JSON_COMPACT);
-    json_decref(fields);
-    return g_strdup_printf("POST /%s HTTP/1.0\r\nContent-Type: application/json\r\n"
-                           "Content-Length: %zu\r\n\r\n%s",
-                           path, strlen(body), body);
+    if (server->child.process)
+        child_bury(&server->child);
+    close(server->log);
 }
 
-/* The load is sent as ids. Real clients send text, for which the server builds tables of Unicode.
- */
-static bool use_tokenizer(const struct server *server)
+double server_peak_bytes(const struct server *server)
 {
-    g_autofree char *request = post_to("tokenize", json_pack("{ss}", "content", "A café, at 9."));
-    return is_served(server, send_request(server, request));
+    struct qb_rss rss;
+    return qb_rss_read(interned("/proc/%d", server->child.process), &rss) ? (double)rss.peak : NAN;
 }
 
-/* Each client starts elsewhere in the text, so that no slot can reuse another's work. To free. */
-static char *request_of(const struct venue *venue, size_t client, enum load load)
-{
-    const struct tokens *text = &venue->conditions->texts->full.tokens;
-    const struct workload *workload = &venue->workload;
-    const size_t prompt =
-        qb_min(workload->prompt, load == FULL_LOAD || !client ? SIZE_MAX : SHORT_PROMPT);
-    const size_t answer = qb_min(workload->answer, load == FULL_LOAD ? SIZE_MAX : SHORT_ANSWER);
-    json_t *ids = json_array();
-    for (size_t i = 0; i < prompt; i++)
-        json_array_append_new(ids, json_integer(text->ids[(client + i) % text->count]));
-    if (!workload->answer)
-        return post_to("embedding", json_pack("{so}", "content", ids));
-    return post_to("completion", json_pack("{so sI sb}", "prompt", ids, "n_predict",
-                                           (json_int_t)answer, "ignore_eos", true));
-}
-
-static bool serve_at_once(const struct server *server, const struct venue *venue, enum load load,
-                          size_t count)
-{
-    int clients[QUEUED * RUNTIME_MAX_SLOTS];
-    for (size_t i = 0; i < count; i++) {
-        g_autofree char *request = request_of(venue, i, load);
-        clients[i] = send_request(server, request);
-    }
-    bool are_served = true;
-    for (size_t i = 0; i < count; i++)
-        are_served &= is_served(server, clients[i]);
-    return are_served;
-}
-
-/* The first passage to arrive runs alone, so only a queue fills a batch. And each of the server's
- * threads keeps some memory from its first request on, so short requests are repeated. */
-static bool put_under_load(const struct server *server, const struct venue *venue, enum load load,
-                           double *seconds)
-{
-    static const double least_seconds = 2;
-    const size_t each = venue->workload.answer ? 1 : QUEUED;
-    const double start = qb_wall_seconds();
-    size_t served = 0;
-    for (; qb_wall_seconds() - start < least_seconds; served += each)
-        if (!serve_at_once(server, venue, load, each * venue->workload.slots))
-            return false;
-    *seconds = (qb_wall_seconds() - start) / (double)served;
-    return true;
-}
-
-static const char *last_words(const struct server *server)
+const char *server_last_words(const struct server *server)
 {
     char tail[240] = "";
     const off_t end = lseek(server->log, 0, SEEK_END), size = MIN(end, (off_t)sizeof tail - 1);
@@ -181,29 +164,4 @@ static const char *last_words(const struct server *server)
         return "it said nothing";
     const char *line = strrchr(g_strchomp(tail), '\n');
     return interned("%s", line ? line + 1 : tail);
-}
-
-bool server_try(const struct proposal *proposal, const struct venue *venue, enum load load,
-                struct service_record *record, struct qb_error *error)
-{
-    enum { PATIENCE = 20 }; /* times as long as it should take */
-    struct server server = {0};
-    if (!find_free_port(&server.address) || (server.log = memfd_create("log", MFD_CLOEXEC)) < 0)
-        return qb_fail(error, "llama-server cannot have a port: %s", strerror(errno));
-    server.deadline = qb_wall_seconds() + proposal->worker.plugin->timeout +
-                      PATIENCE * proposal_cycle_seconds(proposal);
-    if (child_start(&server.child, true))
-        become_server(&server, proposal, venue->server);
-
-    struct qb_rss rss = {0};
-    const bool has_served = await_start(&server) && use_tokenizer(&server) &&
-                            put_under_load(&server, venue, load, &record->seconds) &&
-                            qb_rss_read(interned("/proc/%d", server.child.process), &rss);
-    record->peak_bytes = (double)rss.peak;
-    child_bury(&server.child);
-    if (!has_served)
-        qb_error_set(error, "llama-server did not serve the workload: %s",
-                     lb_interrupted() ? "the time ran out" : last_words(&server));
-    close(server.log);
-    return has_served;
 }

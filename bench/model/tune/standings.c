@@ -5,7 +5,7 @@
 #include "bench/base/shareable.h"
 #include "bench/libbench/progress.h"
 #include "bench/model/options.h"
-#include "bench/model/tune/server.h"
+#include "bench/model/tune/service.h"
 #include "bench/results/deployment.h"
 #include "profiles/process.h"
 #include "profiles/system.h"
@@ -30,6 +30,13 @@ static void announce(struct standings *standings, double share, const char *acti
 {
     lb_progress_set((struct lb_progress){standings->progress, .activity = activity});
     standings->progress += fmin(share, (1 - finals_share - standings->progress) / 2);
+}
+
+/* The time limit takes nothing from a proposal that has been timed. */
+static void forgive_interruption(struct proposal *proposal)
+{
+    if (lb_interrupted() && proposal->laps->len && proposal->verdict.outcome == GATE_SKIPPED)
+        proposal->verdict = (struct gate_verdict){0};
 }
 
 /* ---- The limits ---- */
@@ -87,8 +94,9 @@ static void serve(struct standings *standings, struct proposal *proposal, enum l
                   double share)
 {
     static const double another_build = 1.5;
-    const struct venue *venue = standings->venue;
-    const double expected = proposal_cycle_seconds(proposal) / (load == FULL_LOAD ? 1 : 3);
+    struct venue *venue = standings->venue;
+    const double expected = workload_seconds(&venue->workload, proposal_last_pace(proposal)) /
+                            (load == FULL_LOAD ? 1 : 3);
     struct result *facts = proposal->facts;
     struct service_record record;
     struct qb_error error;
@@ -97,11 +105,12 @@ static void serve(struct standings *standings, struct proposal *proposal, enum l
         facts->why_not_served = "there is no llama-server, which `make llama-programs` builds";
     } else if (expected > share * seconds_left(standings)) {
         facts->why_not_served = "--max-time left no time for the real server";
-    } else if (!server_try(proposal, venue, load, &record, &error)) {
+    } else if (!service_try(proposal, venue, load, standings->deadline, &record, &error)) {
         facts->why_not_served = shareable(error.message);
     } else {
         facts->served = truth_of(true);
         facts->peak_rss_bytes = record.peak_bytes;
+        venue->handling_seconds = record.handling_seconds;
         standings->estimates_error = record.peak_bytes - proposal->estimated_bytes;
         if (load == FULL_LOAD && record.seconds > another_build * expected + 1)
             facts->warning = interned("llama-server took %.1f times as long as the llama.cpp that "
@@ -119,6 +128,7 @@ bool standings_confirm(struct standings *standings)
     const bool seemed_to_fit = leader->facts->fits.yes;
     if (!gate_has_failed(&leader->verdict))
         serve(standings, leader, FULL_LOAD, 0.8);
+    forgive_interruption(leader);
     return leader->facts->fits.yes || !seemed_to_fit;
 }
 
@@ -144,7 +154,7 @@ static double take_lap(const struct standings *standings, struct proposal *propo
          !proposal_lap(proposal, standings->venue, &lap)))
         return NAN;
     g_array_append_val(proposal->laps, lap);
-    return lap.round.seconds;
+    return workload_seconds(&standings->venue->workload, lap.pace);
 }
 
 /* Rounds go on only while it is open on which side of the hurdle the challenger's gain lies. The
@@ -195,13 +205,6 @@ void standings_pass_over(struct standings *standings, struct choices choices, co
     dismiss(standings, proposal);
 }
 
-/* The time limit takes nothing from a proposal that has been timed. */
-static void forgive_interruption(struct proposal *proposal)
-{
-    if (lb_interrupted() && proposal->laps->len && proposal->verdict.outcome == GATE_SKIPPED)
-        proposal->verdict = (struct gate_verdict){0};
-}
-
 const struct proposal *standings_challenge(struct standings *standings, struct choices choices)
 {
     struct proposal *challenger = enter(standings, choices), *leader = standings->leader;
@@ -209,7 +212,8 @@ const struct proposal *standings_challenge(struct standings *standings, struct c
     const double start = qb_wall_seconds();
     if (challenger == leader || gate_has_failed(&challenger->verdict))
         return challenger;
-    const double for_the_server = venue->server ? proposal_cycle_seconds(leader) : 0;
+    const double for_the_server =
+        venue->server ? workload_seconds(&venue->workload, proposal_last_pace(leader)) : 0;
     if (seconds_left(standings) <
         fmin(for_the_server, seconds_left(standings) / 3) + standings->longest_seconds) {
         lb_set_context(venue->conditions->suite, CONTEXT_KEY(out_of_time), "true");

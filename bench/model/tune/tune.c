@@ -85,8 +85,12 @@ int tune_run(struct session *session, const char *folder, double deadline)
                                           session->seed,     models.reference, &texts,
                                           runtimes->pdata[0]};
     check_texts(&conditions);
-    struct venue venue = {&conditions, workload, .accelerated = runtimes->pdata[1],
-                          .server = server_find(), .precision = session->rows.precision};
+    struct venue venue = {&conditions,
+                          workload,
+                          .accelerated = runtimes->pdata[1],
+                          .server = server_find(),
+                          .precision = session->rows.precision,
+                          .handling_seconds = NAN};
     shelf_open(&venue.shelf, &conditions, &models, folder);
 
     const int status = search_and_keep(session, &venue, deadline);

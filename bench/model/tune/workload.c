@@ -35,6 +35,8 @@ struct workload workload_read(const struct network *network)
  * in lock step. A prompt's batch also gives its first token. */
 struct round workload_round(const struct workload *workload, struct pace pace)
 {
+    pace.prompt_token += pace.handling / (double)workload->prompt;
+    pace.step += pace.handling * (double)workload->slots;
     const size_t waiting = workload->slots * workload->prompt;
     const double steps = workload->answer ? (double)workload->answer - 1 : 0;
     const double cycle = (double)waiting * pace.prompt_token + steps * pace.step;
@@ -49,4 +51,9 @@ struct round workload_round(const struct workload *workload, struct pace pace)
     round.seconds_to_first_token = wait;
     round.tokens_per_second = steps > 0 ? steps / (cycle - wait) : (double)workload->prompt / wait;
     return round;
+}
+
+double workload_seconds(const struct workload *workload, struct pace pace)
+{
+    return workload_round(workload, pace).seconds * (double)workload->slots;
 }

@@ -20,9 +20,12 @@ struct pace {
     double prompt_token; /* on average over a prompt */
     double step;         /* that gives every slot a token, on average over an answer */
     size_t batch;        /* the most tokens of prompts that are read before any result leaves */
+    double handling;     /* of each token or result that leaves: sampling, HTTP and the queue */
 };
 
 /* With a request in every slot, all of which arrive together. `seconds` are those of one. */
 struct round workload_round(const struct workload *workload, struct pace pace);
+/* Of them all. */
+double workload_seconds(const struct workload *workload, struct pace pace);
 
 #endif
