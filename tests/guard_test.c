@@ -253,6 +253,14 @@ static void a_history_of_the_first_release_opens_whole(void **unused)
     assert_string_equal(text_at(row, "last_good_commit"), "e9049ab7dc10");
 }
 
+static void a_history_can_be_reported_without_a_new_run(void **unused)
+{
+    (void)unused;
+    const struct execution run = RUN("quantbench", "report", released, "-o", scratch_path("again"));
+    assert_status(run, 1); /* one of its runs failed */
+    assert_contains(read_file(scratch_path("again/summary.md"), NULL), "from 8.0 MiB to 64.0 MiB");
+}
+
 static void growth_is_held_against_the_last_good_run(void **unused)
 {
     (void)unused;
@@ -321,6 +329,7 @@ int main(void)
         cmocka_unit_test(a_damaged_file_is_set_aside_and_the_trend_stays),
         cmocka_unit_test(the_history_is_bounded_and_other_files_stay),
         cmocka_unit_test(a_history_of_the_first_release_opens_whole),
+        cmocka_unit_test(a_history_can_be_reported_without_a_new_run),
         cmocka_unit_test(growth_is_held_against_the_last_good_run),
         cmocka_unit_test(a_run_that_timed_out_is_no_point_of_the_trend),
         cmocka_unit_test(a_signal_ends_all_that_it_started),

@@ -99,6 +99,16 @@ void guard_folder_close(struct guard_folder *folder)
     close(folder->lock);
 }
 
+bool guard_folder_list(const char *path, GPtrArray *paths)
+{
+    const size_t known = paths->len;
+    g_autoptr(GPtrArray) names = names_in(path);
+    FOR_EACH_IN(const char *, name, names)
+        if (is_run_file(name))
+            add_text(paths, interned_path(path, name));
+    return paths->len > known;
+}
+
 static void store(struct guard_folder *folder, struct run *run, const char *text)
 {
     const char *commit = run->context.project_commit;

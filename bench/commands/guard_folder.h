@@ -19,6 +19,10 @@ struct guard_folder {
 struct guard_folder guard_folder_open(const char *path);
 void guard_folder_close(struct guard_folder *folder);
 
+/* Adds the paths of its runs' files, oldest first, and changes nothing. Returns whether it has any.
+ */
+bool guard_folder_list(const char *path, GPtrArray *paths);
+
 /* Adds the runs that it lacks, from any history in or below `other`. */
 void guard_folder_merge(struct guard_folder *folder, const char *other);
 /* Takes over a run, stores its file's text, and drops the oldest runs if there are too many. */
