@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/libbench/progress.h"
 #include "kernels/cpu.h"
 #include "kernels/tier.h"
 #include "tests/support/sample_run.h"
@@ -75,6 +76,16 @@ static void configurations_are_tuned_alike_and_say_how(void **unused)
     assert_lacks(text_at(row_of("/int8/"), "tuning"), ",lead=77,");
     assert_string_equal(text_at(row_of("/int8/"), "tuning"), text_at(row_of("/q4_0/"), "tuning"));
     assert_string_equal(text_at(row_of("/int8/"), "tuning"), text_at(row_of("/q6_k/"), "tuning"));
+}
+
+/* A parent is told at once of a one-off activity, during which the bar stands still. */
+static void the_bar_moves_while_quality_is_rated(void **unused)
+{
+    (void)unused;
+    const char *said =
+        RUN(LB_PARENT_VARIABLE "=1", "quantbench-model", ONCE, "--backends=native", "-m", f16).err;
+    assert_lacks(said, " 1 measuring the quality");
+    assert_lacks(said, " 1 running the f32 reference");
 }
 
 static void the_layer_that_loses_most_is_named(void **unused)
@@ -424,6 +435,7 @@ int main(void)
         cmocka_unit_test(configurations_are_tuned_alike_and_say_how),
         cmocka_unit_test(the_synthetic_model_is_cold_whatever_the_caches),
         cmocka_unit_test(a_model_that_the_caches_hold_is_noted),
+        cmocka_unit_test(the_bar_moves_while_quality_is_rated),
         cmocka_unit_test(the_layer_that_loses_most_is_named),
         cmocka_unit_test(files_compete_against_the_most_precise),
         cmocka_unit_test(a_corrupted_bf16_backend_is_never_recommended),

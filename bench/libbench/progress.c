@@ -22,6 +22,8 @@ static struct bar {
     char activity[256];
     bool is_one_off;
     double paced_seconds, updated; /* the time of all but one-off activities, up to that moment */
+    unsigned planned;              /* activities that are yet to come */
+    double planned_each, planned_so_far; /* shares */
 } bar;
 
 void lb_progress_begin(double seconds)
@@ -43,6 +45,12 @@ void lb_progress_begin(double seconds)
 void lb_progress_expect(double seconds)
 {
     bar.expected = seconds;
+}
+
+void lb_progress_plan(unsigned activities, double share)
+{
+    bar.planned = activities;
+    bar.planned_each = share / activities;
 }
 
 void lb_progress_hide(void)
@@ -125,6 +133,12 @@ void lb_progress_tick(void)
 
 void lb_progress_set(struct lb_progress progress)
 {
+    progress.share = bar.planned_so_far + progress.share * (1 - bar.planned_so_far);
+    if (progress.is_one_off && bar.planned) {
+        progress.is_one_off = false;
+        bar.planned--;
+        bar.planned_so_far += bar.planned_each;
+    }
     if (!bar.is_one_off)
         bar.paced_seconds += lb_now() - bar.updated;
     bar.updated = lb_now();

@@ -22,6 +22,9 @@ void lb_progress_end(void);
 
 /* The estimate until enough is done to tell. */
 void lb_progress_expect(double seconds);
+/* The next one-off activities, about so many, make up `share` of the run. Later shares are those
+ * of the rest. */
+void lb_progress_plan(unsigned activities, double share);
 /* For work before a run: lb_interrupted() is true once so many seconds have passed. */
 void lb_interrupt_after(double seconds);
 

@@ -1,5 +1,6 @@
 #include "bench/model/contest/contest.h"
 
+#include "bench/libbench/progress.h"
 #include "bench/model/contest/starters.h"
 #include "bench/model/note.h"
 #include "bench/results/answer.h"
@@ -72,9 +73,19 @@ static void describe_rating(const struct heat *heat, const struct network *refer
         result->unrated = UNRATED_PARTIAL;
 }
 
+static void plan_progress(const struct contest *contest)
+{
+    static const double share_of_rating = 0.3; /* in a usual run */
+    unsigned activities = 0;
+    for (size_t i = 0; i < ENGINE_COUNT; i++)
+        activities += (1 + contest->entrants[i]->len) * engines[i]->activities;
+    lb_progress_plan(activities, share_of_rating);
+}
+
 static void rate(struct contest *contest)
 {
     size_t tied_queries = 0;
+    plan_progress(contest);
     contest->is_rated = true;
     for (size_t i = 0; i < ENGINE_COUNT; i++)
         engines[i]->rate(contest->conditions, contest->entrants[i]);

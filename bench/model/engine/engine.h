@@ -72,6 +72,7 @@ struct engine {
     /* As a row's `measure`. */
     bool (*turn)(struct heat *heat, struct turn *turn);
     void (*close)(struct entrant *entrant);
+    unsigned activities; /* that the bar shows while it rates one entrant, or runs the reference */
 };
 
 #endif

@@ -231,5 +231,5 @@ static void describe(const struct conditions *conditions, struct heat *heat)
         lb_add_label(heat->row->self, "scaled from %zu of %zu layers", timed, layers);
 }
 
-const struct engine native_engine = {offer,    open_native,    rate,
-                                     describe, residence_turn, close_native};
+const struct engine native_engine = {offer,          open_native,  rate,           describe,
+                                     residence_turn, close_native, .activities = 1};

@@ -193,5 +193,5 @@ static bool take_turn(struct heat *heat, struct turn *turn)
     return launch_turn(launch_of(heat->entrant), heat, turn);
 }
 
-const struct engine runtime_engine = {offer,    open_runtimes, rate,
-                                      describe, take_turn,     close_runtime};
+const struct engine runtime_engine = {offer,     open_runtimes, rate,           describe,
+                                      take_turn, close_runtime, .activities = 2};
