@@ -63,7 +63,8 @@ static void add_misfits(struct qb_document *document, const struct run *run)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     double least = INFINITY, room = 0;
     FOR_EACH_IN(const struct result *, result, run->results) {
-        const char *name = result->fits.no ? name_of_entry(run->judgement, result) : NULL;
+        const bool is_misfit = result->kind == RESULT_MODEL && result->fits.no;
+        const char *name = is_misfit ? name_of_entry(run->judgement, result) : NULL;
         if (!name || g_ptr_array_find(names, name, NULL))
             continue;
         add_text(names, name);

@@ -113,6 +113,7 @@ static void the_real_servers_ram_decides_what_fits(void **unused)
     assert_status(run, 1);
     assert_null(row_that_is("recommended"));
     assert_contains(unwrapped(run.out), "Nothing that is accurate enough fits in 150 MiB");
+    assert_lacks(unwrapped(run.out), "The model does not fit"); /* a candidate is not the model */
     assert_contains(unwrapped(run.out), "assumes a chat");
     assert_int_equal(count_entries(folder), 3);
 }
