@@ -53,11 +53,11 @@ def tune(model: Path, flags: str) -> tuple[Row, Row, str]:
 
 
 def is_served(ask: Ask, row: Row, number: int) -> bool:
-    """A request as large as the workload's, and unlike any other."""
+    """A request as large as the workload's, and unlike those before it."""
     if not row["answer_tokens"]:
         words = f"{number % 10} " + "cat " * (row["tokens"] - 7)
         return bool(ask("rerank", {"query": "A cat?", "documents": [words]}))
-    ids = [1000 + 7 * number + i % 97 for i in range(row["tokens"])]
+    ids = [1000 + 7 * (number % 4000) + i % 97 for i in range(row["tokens"])]
     body = {"prompt": ids, "n_predict": row["answer_tokens"], "ignore_eos": True}
     return bool(
         (ask("completion", body) or {}).get("tokens_predicted") == row["answer_tokens"]

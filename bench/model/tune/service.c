@@ -7,7 +7,7 @@ enum { SHORT_PROMPT = 128, SHORT_ANSWER = 8, QUEUED = 2 };
 enum { BRIEF_PROMPT = 16, FEWEST_ROUNDS = 5, MOST_ROUNDS = 40 };
 
 /* Of a rehearsal: one side of a round, and all rounds. */
-static const double brief_seconds = 0.3, rehearsal_seconds = 15;
+static const double brief_seconds = 0.3, rehearsal_seconds = 10;
 
 static struct clients clients_for(const struct workload *workload, const struct venue *venue)
 {

@@ -10,9 +10,9 @@
 #include "profiles/process.h"
 #include "profiles/system.h"
 
-/* A close contest has the usual rounds, and more of them for as long as they are cheap. */
-enum { USUAL_ROUNDS = 15, MOST_ROUNDS = 100 };
-static const double contest_seconds = 20;
+/* A close contest has the usual rounds, and more of them while both it and the search are young. */
+enum { USUAL_ROUNDS = 8, MOST_ROUNDS = 100 };
+static const double contest_seconds = 20, search_seconds = 120;
 
 /* Against itself the baseline loses nothing, but another rounding of activations already does. */
 static const double kl_of_rounding = 0.01, tau_of_rounding = 0.98, cosine_of_rounding = 0.999;
@@ -163,7 +163,8 @@ static bool overtakes(const struct standings *standings, struct proposal *challe
 {
     struct proposal *const sides[] = {standings->leader, challenger};
     const double hurdle = deployment_hurdle(challenger->facts, standings->leader->facts);
-    const double start = qb_wall_seconds();
+    const double leisure_ends =
+        fmin(qb_wall_seconds() + contest_seconds, standings->started + search_seconds);
     double gains[MOST_ROUNDS], seconds[2];
     size_t rounds = 0;
     for (bool goes_on = true; goes_on;) {
@@ -174,9 +175,8 @@ static bool overtakes(const struct standings *standings, struct proposal *challe
         }
         gains[rounds++] = seconds[0] / seconds[1];
         const struct lb_ratio gain = lb_paired_ratio(gains, NULL, rounds);
-        const bool is_cheap = qb_wall_seconds() - start < contest_seconds;
-        goes_on = rounds < (is_cheap ? MOST_ROUNDS : USUAL_ROUNDS) &&
-                  !(gain.low > hurdle || gain.high < hurdle) &&
+        goes_on = rounds < (qb_wall_seconds() < leisure_ends ? MOST_ROUNDS : USUAL_ROUNDS) &&
+                  isfinite(hurdle) && !(gain.low > hurdle || gain.high < hurdle) &&
                   seconds_left(standings) > standings->longest_seconds;
     }
     challenger->facts->rival = standings->leader->facts->name;
@@ -247,13 +247,13 @@ const struct proposal *standings_challenge(struct standings *standings, struct c
 /* Its time comes first, so that even a short --max-time has an answer. */
 bool standings_open(struct standings *standings, struct choices choices)
 {
-    const double start = qb_wall_seconds();
+    standings->started = qb_wall_seconds();
     standings->proposals = g_ptr_array_new_with_free_func((GDestroyNotify)proposal_free);
     struct proposal *baseline = standings->baseline = standings->leader = enter(standings, choices);
     baseline->facts->baseline = truth_of(true);
     announce(standings, baseline_share / 2, "timing the baseline");
     const bool is_timed = !isnan(take_lap(standings, baseline));
-    standings->longest_seconds = qb_wall_seconds() - start;
+    standings->longest_seconds = qb_wall_seconds() - standings->started;
     announce(standings, baseline_share / 2, "rating the baseline");
     const bool is_rated = is_timed && proposal_rate(baseline, standings->venue);
     if (lb_interrupted())

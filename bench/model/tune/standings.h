@@ -9,6 +9,7 @@ struct standings {
     struct venue *venue;
     double deadline; /* by qb_wall_seconds(); it may be infinite */
 
+    double started;
     GPtrArray *proposals;
     struct proposal *baseline, *leader;
     double estimates_error; /* what the last real server took beyond its estimate, in bytes */
