@@ -123,7 +123,8 @@ static void the_real_servers_own_time_is_in_the_promise(void **unused)
     (void)unused;
     const struct execution run =
         RUN("DELAY=0.1", path, tune, "-o", folder, "-m", decoder, "--threads=1",
-            "--configs=as-stored", "--precision=50%", "--prompt=16", "--answer=4", "--slots=2");
+            "--configs=as-stored", "--precision=50%", "--prompt=16", "--answer=4", "--slots=2",
+            "--timeout=3" /* for each reply, not for all */);
     const json_t *best = row_that_is("recommended");
     assert_true(number_at(best, "handling_seconds") > 0.05 / 4);
     assert_true(number_at(best, "requests_per_minute") < 60 / 0.05);

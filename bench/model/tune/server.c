@@ -57,10 +57,10 @@ static noreturn void become_server(const struct server *server, const struct pro
     child_execute(&server->child, g_strv_builder_end(words));
 }
 
-static bool is_worth_waiting_for(const struct server *server)
+static bool is_worth_waiting_for(const struct server *server, double since)
 {
     lb_progress_tick();
-    return !lb_interrupted() && qb_wall_seconds() < server->deadline &&
+    return !lb_interrupted() && qb_wall_seconds() - since < server->patience &&
            !child_has_changed(&server->child, WNOHANG);
 }
 
@@ -102,9 +102,11 @@ int server_await(const struct server *server, int *sockets, size_t count)
     g_autofree struct pollfd *replies = g_new(struct pollfd, count);
     for (size_t i = 0; i < count; i++)
         replies[i] = (struct pollfd){sockets[i], POLLIN, 0};
-    while (poll(replies, count, POLL_MILLISECONDS) <= 0)
-        if (!is_worth_waiting_for(server))
+    const double start = qb_wall_seconds();
+    do {
+        if (!is_worth_waiting_for(server, start))
             return -1;
+    } while (poll(replies, count, POLL_MILLISECONDS) <= 0);
     int first = 0;
     while (!replies[first].revents)
         first++;
@@ -126,16 +128,16 @@ bool server_start(struct server *server, const struct proposal *proposal, const 
     enum { PATIENCE = 20 }; /* times as long as it should take */
     const double expected = workload_seconds(&venue->workload, proposal_last_pace(proposal));
     *server = (struct server){.log = memfd_create("log", MFD_CLOEXEC),
-                              .deadline = qb_wall_seconds() + proposal->worker.plugin->timeout +
-                                          PATIENCE * expected};
+                              .patience = proposal->worker.plugin->timeout + PATIENCE * expected};
     if (!find_free_port(&server->address)) {
         dprintf(server->log, "there is no port for it: %s", strerror(errno));
         return false;
     }
     if (child_start(&server->child, true))
         become_server(server, proposal, venue->server);
+    const double start = qb_wall_seconds();
     while (!is_served(server, send_request(server, "GET /health HTTP/1.0\r\n\r\n"))) {
-        if (!is_worth_waiting_for(server))
+        if (!is_worth_waiting_for(server, start))
             return false;
         g_usleep(1000 * POLL_MILLISECONDS);
     }

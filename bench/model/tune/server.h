@@ -14,7 +14,7 @@ struct server {
     struct child child;
     struct sockaddr_in address;
     int log;
-    double deadline;
+    double patience; /* the seconds that its start, or any reply, may take */
 };
 
 /* Runs the proposal's command, whose file must be made. It is to be stopped even if this fails. */
