@@ -171,7 +171,7 @@ def example() -> list[bool]:
 
 
 def chat() -> list[bool]:
-    return keeps_promise(MODELS / "smollm2-360m-f16.gguf", "", runs=3)
+    return keeps_promise(MODELS / "smollm2-360m-f16.gguf", "", runs=3, each=4)
 
 
 def reranker() -> list[bool]:
