@@ -60,7 +60,7 @@ static void run_example(const char *page, const char *command)
         shortcut++;
     const char *end = strstr(command, " -- ");
     const int own = (int)(end ? (size_t)(end - command) : strlen(command));
-    const char *script = format_text("cd \"$1\"; PATH=$2:$1:$PATH; %.*s %s%s", own, command,
+    const char *script = format_text("cd \"$1\"; PATH=$1:$2:$PATH; %.*s %s%s", own, command,
                                      shortcut->flag, command + own);
     const struct execution run =
         RUN("bash", "-eo", "pipefail", "-c", script, "sh", folder, build_path("bin"));

@@ -83,7 +83,8 @@ static void the_bar_moves_while_quality_is_rated(void **unused)
 {
     (void)unused;
     const char *said =
-        RUN(LB_PARENT_VARIABLE "=1", "quantbench-model", ONCE, "--backends=native", "-m", f16).err;
+        RUN((LB_PARENT_VARIABLE "=1"), "quantbench-model", ONCE, "--backends=native", "-m", f16)
+            .err;
     assert_lacks(said, " 1 measuring the quality");
     assert_lacks(said, " 1 running the f32 reference");
 }
